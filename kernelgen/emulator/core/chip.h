@@ -1,0 +1,31 @@
+/* The chip that this process stands in for: its configuration, its counters, and how it fails. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct chip {
+    unsigned arch; /* 73, 75, 79 or 81 */
+    unsigned threads, hvx_units;
+    bool has_hmx;
+    uint32_t vtcm_bytes;
+    bool strict; /* Off only for a library that does not declare its VTCM buffers. */
+};
+
+struct counters {
+    atomic_ullong hmx_tiles, dma_bytes, ddr_bytes, vtcm_peak;
+};
+
+extern struct chip chip;
+extern struct counters counters;
+
+/* Names the code that is running, for a fault's message. May be null. */
+extern const char *(*fault_place)(void);
+
+/* Reports a broken rule and ends the process. */
+_Noreturn void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+static inline void count(atomic_ullong *counter, uint64_t amount) {
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}

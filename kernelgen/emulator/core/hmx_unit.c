@@ -1,0 +1,153 @@
+#include "hmx_unit.h"
+
+#include <string.h>
+
+#include "chip.h"
+#include "half.h"
+#include "shadow.h"
+#include "space.h"
+
+enum { SIDE = 32, TILE_BYTES = 2048, MAX_RUN = 32, PRODUCTS_PER_ADD = 8 };
+
+typedef float floats __attribute__((vector_size(32)));
+typedef uint32_t words __attribute__((vector_size(32)));
+enum { ROW_VECTORS = SIDE * sizeof(float) / sizeof(floats) };
+
+typedef union {
+    float at[SIDE][SIDE];
+    floats row[SIDE][ROW_VECTORS];
+} matrix;
+
+static _Atomic(const void *) owner;
+static atomic_bool powered;
+static matrix accumulator;
+static struct {
+    float scale[SIDE], before[SIDE], after[SIDE];
+} bias;
+static bool accumulator_known, bias_known;
+
+void hmx_unit_power(bool on) { powered = on; }
+
+bool hmx_unit_lock(const void *thread) {
+    const void *nobody = NULL;
+    if (!chip.has_hmx)
+        return false;
+    if (!powered)
+        fault("HMX was locked without its power vote");
+    if (!atomic_compare_exchange_strong(&owner, &nobody, thread))
+        return false;
+    accumulator_known = bias_known = !chip.strict;
+    return true;
+}
+
+bool hmx_unit_unlock(const void *thread) { return atomic_compare_exchange_strong(&owner, &thread, NULL); }
+
+static void check_lock(const void *thread) {
+    if (atomic_load_explicit(&owner, memory_order_relaxed) != thread)
+        fault("HMX was used by a thread that does not hold its lock");
+}
+
+static void check_operand(uint64_t address, uint32_t alignment, const char *operand) {
+    if (!in_vtcm(address))
+        fault("HMX %s outside VTCM", operand);
+    if (address % alignment)
+        fault("HMX %s is not aligned to %u bytes", operand, alignment);
+}
+
+void hmx_unit_clear(const void *thread) {
+    check_lock(thread);
+    memset(&accumulator, 0, sizeof accumulator);
+    accumulator_known = true;
+}
+
+void hmx_unit_load_bias(const void *thread, uint64_t address) {
+    check_lock(thread);
+    check_operand(address, 256, "bias");
+    shadow_read(address, 256, "HMX");
+    const uint32_t *low = space_pointer(address), *high = low + SIDE;
+    for (int c = 0; c < SIDE; c++) {
+        if (high[c] & 0xFFFF)
+            fault("HMX shaping functions and extra bias bits are not emulated");
+        bias.scale[c] = half_to_float(low[c]);
+        bias.after[c] = half_to_float(low[c] >> 16);
+        bias.before[c] = half_to_float(high[c] >> 16);
+    }
+    bias_known = true;
+}
+
+/* Word c of row pair p holds elements (2p, c) and (2p + 1, c). */
+static void unpack(matrix *restrict out, const uint32_t *restrict tile) {
+    for (int p = 0; p < SIDE / 2; p++) {
+        for (int c = 0; c < SIDE; c++) {
+            out->at[2 * p][c] = half_to_float(tile[p * SIDE + c]);
+            out->at[2 * p + 1][c] = half_to_float(tile[p * SIDE + c] >> 16);
+        }
+    }
+}
+
+/* The accumulator has one fraction bit less than a float; what falls off sets the lowest bit. */
+static inline void accumulate_into(floats *total, const floats *sum) {
+    words bits = (words)(*total + *sum);
+    *total = (floats)((bits & ~1u) | (bits & 1) << 1);
+}
+
+static void accumulate(const matrix *a, const matrix *w) {
+    for (int r = 0; r < SIDE; r += 2) {
+        for (int first = 0; first < SIDE; first += PRODUCTS_PER_ADD) {
+            floats sum[2][ROW_VECTORS] = {0};
+            for (int k = first; k < first + PRODUCTS_PER_ADD; k++)
+                for (int i = 0; i < 2; i++)
+                    for (int v = 0; v < ROW_VECTORS; v++)
+                        sum[i][v] += a->at[r + i][k] * w->row[k][v];
+            for (int i = 0; i < 2; i++)
+                for (int v = 0; v < ROW_VECTORS; v++)
+                    accumulate_into(&accumulator.row[r + i][v], &sum[i][v]);
+        }
+    }
+}
+
+unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t activation_range, bool deep,
+                           uint64_t weight, uint32_t weight_range) {
+    unsigned tiles = deep ? activation_range / TILE_BYTES + 1 : 1;
+    check_lock(thread);
+    check_operand(activation, TILE_BYTES, "activation");
+    check_operand(weight, 128, "weight");
+    if (tiles > MAX_RUN || activation_range != tiles * TILE_BYTES - 1 || weight_range != activation_range)
+        fault("HMX ranges 0x%x and 0x%x are not a run of 1 to 32 whole tiles", activation_range, weight_range);
+    if (!accumulator_known)
+        fault("HMX multiplies into an accumulator that was never cleared");
+    shadow_read(activation, tiles * TILE_BYTES, "HMX");
+    shadow_read(weight, tiles * TILE_BYTES, "HMX");
+    for (unsigned t = 0; t < tiles; t++) {
+        matrix a, w;
+        unpack(&a, space_pointer(activation + t * TILE_BYTES));
+        unpack(&w, space_pointer(weight + t * TILE_BYTES));
+        accumulate(&a, &w);
+    }
+    count(&counters.hmx_tiles, tiles);
+    return tiles;
+}
+
+/* The converter keeps 14 bits of the sum, and a sticky bit, before it scales. */
+static inline uint32_t convert(float sum, int c, float least) {
+    uint32_t bits = float_bits(sum + bias.before[c]);
+    float kept = bits_float((bits & ~0x3FFu) | ((bits & 0x3FF) != 0) << 10);
+    double value = (double)kept * bias.scale[c] + bias.after[c];
+    return half_from_double(value < least ? least : value, 0x7C00);
+}
+
+void hmx_unit_store(const void *thread, uint64_t address, bool retain, bool positive_only) {
+    check_lock(thread);
+    check_operand(address, TILE_BYTES, "output");
+    if (!bias_known || !accumulator_known)
+        fault("HMX stores a tile before its bias was loaded and its accumulator cleared");
+    shadow_write(address, TILE_BYTES, "HMX");
+    uint32_t *restrict tile = space_pointer(address);
+    float least = positive_only ? 0 : -INFINITY;
+    for (int p = 0; p < SIDE / 2; p++)
+        for (int c = 0; c < SIDE; c++)
+            tile[p * SIDE + c] = convert(accumulator.at[2 * p][c], c, least) |
+                                 convert(accumulator.at[2 * p + 1][c], c, least) << 16;
+    if (!retain)
+        memset(&accumulator, 0, sizeof accumulator);
+}
