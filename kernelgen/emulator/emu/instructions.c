@@ -1,0 +1,58 @@
+/* What hexagon_emu.h declares and does not define. */
+#include <sched.h>
+#include <time.h>
+
+#include "chip.h"
+#include "dma_engine.h"
+#include "hexagon_emu.h"
+#include "hmx_unit.h"
+#include "os.h"
+
+static _Thread_local struct dma_engine engine;
+
+const void *backend_thread(void) { return &engine; }
+
+uint32_t chip_address(const volatile void *pointer) {
+    uint64_t address = space_address((const void *)pointer);
+    if (address >> 32)
+        fault("a pointer outside the chip's memory was used as an address");
+    return (uint32_t)address;
+}
+
+void spin_pause(void) { sched_yield(); }
+
+/* Nanoseconds of the host stand in for cycles. */
+uint64_t read_cycles(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t read_timer(void) { return read_cycles() / 625 * 12; }
+
+void dma_link(void *tail, void *next) { dma_engine_link(&engine, chip_address(tail), chip_address(next)); }
+
+void dma_poll(void) {
+    if (!dma_engine_busy(&engine))
+        fault("a thread waits for a DMA that it never started");
+    dma_engine_finish(&engine);
+}
+
+void hmx_clear(void) { hmx_unit_clear(backend_thread()); }
+void hmx_load_bias(const void *bias) { hmx_unit_load_bias(backend_thread(), space_address(bias)); }
+void hmx_store(void *tile) { hmx_unit_store(backend_thread(), space_address(tile), false, false); }
+
+void hmx_multiply(const void *activations, const void *weights, uint32_t tiles) {
+    uint32_t range = tiles * 2048 - 1;
+    hmx_unit_multiply(backend_thread(), space_address(activations), range, true, space_address(weights), range);
+}
+
+void *chip_malloc(size_t bytes) {
+    uint64_t address = space_map(bytes, -1, false);
+    return address ? space_pointer(address) : NULL;
+}
+
+void chip_free(void *block) {
+    if (block && !space_unmap(space_address(block)))
+        fault("free was given a block that is not allocated");
+}

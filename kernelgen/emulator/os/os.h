@@ -1,0 +1,36 @@
+/* The device's operating system, as far as `emu` and `sim` share it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "dsp_os.h"
+#include "link.h"
+
+enum { AEE_EWOULDBLOCK = 516 };
+
+extern int call_socket, queue_socket;
+
+/* Each of `emu` and `sim` provides these. */
+void backend_load(const char *library);
+int backend_invoke(uint64_t handle, uint32_t scalars, union remote_arg *arguments);
+void backend_await_call(void);
+void backend_write_counts(FILE *json);
+const void *backend_thread(void);
+void backend_ask_for_vtcm(compute_release_callback *, unsigned resource, void *state);
+
+/* Takes one away from a disturbance, if any are left. */
+bool disturbed(enum disturbance);
+void disturb(enum disturbance, unsigned times);
+
+void files_add(uint32_t host_fd, int fd, uint64_t bytes);
+void files_remove(uint32_t host_fd);
+unsigned files_mappings_made(void);
+
+/* The queue's own view of a file. Null if the range is not in it. */
+void *files_view(uint32_t host_fd, uint64_t offset, uint64_t bytes);
+
+unsigned vtcm_acquisitions(void);
+bool vtcm_is_held(void);
+
+/* Whether a packet waits. Gives up after `timeout_ms`. */
+bool queue_ready(int timeout_ms);

@@ -1,0 +1,146 @@
+#include "batch.h"
+
+#include "profile.h"
+#include "tensor.h"
+
+enum { ABSENT = 0xFFFF };
+
+struct batch {
+    struct htp_opbatch_req counts;
+    const struct htp_buf_desc *buffers;
+    const struct htp_tensor *tensors;
+    const struct htp_op_desc *ops;
+    struct htp_prof_desc *records;
+    struct htp_trace_desc *traces;
+    uint32_t traced_threads;
+    struct region regions[HTP_OP_MAX_BUFS];
+};
+
+static status find_parts(struct batch *batch, const struct dspqueue_buffer *block) {
+    const struct htp_opbatch_req *n = &batch->counts;
+    uint64_t bytes = (uint64_t)n->n_bufs * sizeof *batch->buffers + (uint64_t)n->n_tensors * sizeof *batch->tensors +
+                     (uint64_t)n->n_ops * (sizeof *batch->ops + sizeof *batch->records);
+    if (n->n_bufs > HTP_OP_MAX_BUFS || n->n_tensors > HTP_OP_MAX_TENSORS)
+        return REFUSE(INVAL_PARAMS, "a batch has too many buffers (%u) or tensors (%u)", (unsigned)n->n_bufs,
+                      (unsigned)n->n_tensors);
+    if (!block->data || (uintptr_t)block->data % 8 || bytes > block->bytes)
+        return REFUSE(INVAL_PARAMS, "a batch's block of %u bytes is unmapped, misaligned or too short",
+                      (unsigned)block->bytes);
+    batch->buffers = block->data;
+    batch->tensors = (const void *)(batch->buffers + n->n_bufs);
+    batch->ops = (const void *)(batch->tensors + n->n_tensors);
+    batch->records = (void *)(batch->ops + n->n_ops);
+    batch->traces = (void *)(batch->records + n->n_ops);
+    uint32_t room = (block->bytes - (uint32_t)bytes) / sizeof *batch->traces;
+    batch->traced_threads = n->n_traces ? room / n->n_traces : 0;
+    return HTP_STATUS_OK;
+}
+
+/* A buffer that cannot be mapped is left empty, so that fences in the others still work. */
+static status map_buffers(struct batch *batch, struct mappings *mappings, const struct dspqueue_buffer *block) {
+    status first = HTP_STATUS_OK;
+    mappings_begin_batch(mappings, batch->buffers, batch->counts.n_bufs);
+    for (uint32_t i = 0; i < batch->counts.n_bufs; i++) {
+        struct htp_buf_desc buffer = batch->buffers[i];
+        struct region region = {.bytes = buffer.size};
+        status outcome = HTP_STATUS_OK;
+        if (buffer.fd == block->fd) /* The queue has mapped this one, and the fences are in it. */
+            region.address = chip_address(block->data) - block->offset;
+        else
+            outcome = mappings_get(mappings, &buffer, &region.address);
+        region.fences_only = buffer.fd == block->fd;
+        batch->regions[i] = outcome == HTP_STATUS_OK ? region : (struct region){0};
+        first = first == HTP_STATUS_OK ? outcome : first;
+    }
+    return first;
+}
+
+static status find_tensors(const struct batch *batch, const uint16_t *indices, uint32_t n, bool written,
+                           struct tensor *storage, const struct tensor **found) {
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t index = indices[i];
+        if (index == ABSENT)
+            continue;
+        if (index >= batch->counts.n_tensors)
+            return REFUSE(INVAL_PARAMS, "an op names tensor %u of %u", (unsigned)index, (unsigned)batch->counts.n_tensors);
+        struct htp_tensor wire = batch->tensors[index];
+        if (wire.bi >= batch->counts.n_bufs)
+            return REFUSE(INVAL_PARAMS, "a tensor names buffer %u of %u", wire.bi, (unsigned)batch->counts.n_bufs);
+        TRY(tensor_locate(&storage[i], &wire, &batch->regions[wire.bi], written));
+        found[i] = &storage[i];
+    }
+    return HTP_STATUS_OK;
+}
+
+static status run_op(struct service *service, const struct batch *batch, const struct htp_op_desc *wire, status so_far) {
+    struct tensor sources[HTP_OP_MAX_INPUTS], targets[HTP_OP_MAX_OUTPUTS];
+    struct op op = {
+        .opcode = wire->opcode,
+        .params = wire->params,
+        .kernel_params = wire->kernel_params,
+        .pool = &service->pool,
+        .vtcm = service->vtcm.base,
+        .vtcm_bytes = service->vtcm.bytes,
+        .has_hmx = service->hmx.locked,
+        .batch_status = so_far,
+    };
+    if (wire->flags & HTP_OPFLAGS_STUB || (so_far != HTP_STATUS_OK && op.opcode != HTP_OP_FENCE))
+        return HTP_STATUS_OK;
+    TRY(find_tensors(batch, wire->src, HTP_OP_MAX_INPUTS, false, sources, op.src));
+    TRY(find_tensors(batch, wire->dst, HTP_OP_MAX_OUTPUTS, true, targets, op.dst));
+    vtcm_forget();
+    return dispatch(&op);
+}
+
+/* The workers come first, and then the HMX thread. */
+static struct trace *trace_of(struct service *service, uint32_t thread) {
+    return thread < service->pool.size ? &service->pool.workers[thread].trace : &service->hmx.trace;
+}
+
+static void start_traces(struct service *service, const struct batch *batch) {
+    for (uint32_t t = 0; t <= service->pool.size && t < batch->traced_threads; t++)
+        *trace_of(service, t) = (struct trace){batch->traces + t * batch->counts.n_traces, 0, batch->counts.n_traces};
+}
+
+static void stop_traces(struct service *service, struct htp_opbatch_rsp *response) {
+    for (uint32_t t = 0; t <= service->pool.size; t++) {
+        response->n_traces[t] = trace_of(service, t)->count;
+        *trace_of(service, t) = (struct trace){0};
+    }
+}
+
+static status run_ops(struct session *session, const struct batch *batch, status first) {
+    uint32_t mode = session->profiler_mode;
+    for (uint32_t i = 0; i < batch->counts.n_ops; i++) {
+        uint64_t start = mode ? profile_start(&batch->records[i], mode, batch->ops[i].opcode) : 0;
+        status outcome = run_op(&session->service, batch, &batch->ops[i], first);
+        if (mode)
+            profile_stop(&batch->records[i], mode, start);
+        first = first == HTP_STATUS_OK ? outcome : first;
+    }
+    return first;
+}
+
+status batch_run(struct session *session, const struct htp_opbatch_req *request, const struct dspqueue_buffer *block,
+                 status ready, struct htp_opbatch_rsp *response) {
+    struct batch batch;
+    uint64_t start = read_timer();
+    batch.counts = *request;
+    response->cycles_start = response->cycles_stop = read_cycles();
+    TRY(find_parts(&batch, block));
+    response->n_bufs = request->n_bufs;
+    response->n_tensors = request->n_tensors;
+    response->n_ops = request->n_ops;
+
+    /* DMA goes round the cache, so no dirty line of a shared buffer may be left to overwrite it. */
+    qurt_mem_cache_clean(0, 0, QURT_CACHE_FLUSH_INVALIDATE_ALL, QURT_DATA_CACHE);
+    status mapped = map_buffers(&batch, &session->mappings, block);
+    if (session->profiler_mode == HTP_PROF_TRACE)
+        start_traces(&session->service, &batch);
+    status outcome = run_ops(session, &batch, ready == HTP_STATUS_OK ? mapped : ready);
+    stop_traces(&session->service, response);
+
+    response->cycles_stop = read_cycles();
+    response->usecs = microseconds(read_timer() - start);
+    return outcome;
+}

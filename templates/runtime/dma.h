@@ -1,0 +1,32 @@
+/* A worker's DMA queue. Transfers run in order, so a ticket also covers all before it. */
+#pragma once
+
+#include "base.h"
+
+enum { DMA_RING = 128 };
+
+struct dma_descriptor {
+    _Alignas(32) uint32_t next;
+    uint32_t control, source, target, type, shape[2], reserved;
+};
+
+struct dma {
+    struct dma_descriptor ring[DMA_RING];
+    uint32_t started, finished;
+};
+
+typedef uint32_t dma_ticket;
+
+/* `rows` runs of `bytes` each, with their distances in VTCM and in DDR. */
+struct dma_shape {
+    uint32_t bytes, rows, vtcm_stride, ddr_stride;
+};
+
+static inline struct dma_shape dma_run(uint32_t bytes) { return (struct dma_shape){bytes, 1, 0, 0}; }
+
+void dma_init(struct dma *);
+dma_ticket dma_fetch(struct dma *, void *vtcm, ddr_address, struct dma_shape);
+dma_ticket dma_store(struct dma *, const void *vtcm, ddr_address, struct dma_shape);
+void dma_wait(struct dma *, dma_ticket);
+
+static inline void dma_drain(struct dma *dma) { dma_wait(dma, dma->started); }

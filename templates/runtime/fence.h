@@ -1,0 +1,6 @@
+/* Fences: a sequence number and a status in shared memory, which the host's events poll. */
+#pragma once
+
+#include "op.h"
+
+MUST_USE status op_fence(const struct op *);

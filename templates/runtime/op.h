@@ -1,0 +1,53 @@
+/* What a kernel is given. */
+#pragma once
+
+#include "workers.h"
+
+/* Every element lies inside a mapped buffer. */
+struct tensor {
+    ddr_address data;
+    uint32_t type, flags;
+    uint32_t ne[HTP_OP_MAX_DIMS], nb[HTP_OP_MAX_DIMS];
+};
+
+struct op {
+    uint32_t opcode;
+    const struct tensor *src[HTP_OP_MAX_INPUTS], *dst[HTP_OP_MAX_OUTPUTS]; /* Null where absent. */
+    const int32_t *params, *kernel_params;
+    struct pool *pool;
+    uint8_t *vtcm;
+    uint32_t vtcm_bytes;
+    bool has_hmx;
+    status batch_status; /* Of the ops before this one. */
+};
+
+static inline bool is_empty(const struct tensor *t) { return !t->ne[0] || !t->ne[1] || !t->ne[2] || !t->ne[3]; }
+
+static inline uint32_t row_bytes(uint32_t type, uint32_t elements) {
+    return elements / htp_types[type].block_elements * htp_types[type].block_bytes;
+}
+
+static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i2, uint32_t i3) {
+    return t->data + (i1 * t->nb[1] + i2 * t->nb[2] + i3 * t->nb[3]);
+}
+
+/* Hands out VTCM buffers in order. Without a base it only adds up their sizes. */
+struct vtcm_cursor {
+    uint8_t *base;
+    uint32_t used;
+};
+
+/* A gap follows each buffer, so that an overrun lands in no other and the emulator can see it. */
+static inline uint8_t *vtcm_carve(struct vtcm_cursor *cursor, uint32_t bytes, uint32_t alignment, const char *name) {
+    if (bytes == 0)
+        return NULL;
+    uint32_t start = round_up(cursor->used, alignment);
+    cursor->used = start + round_up(bytes, 128) + 128;
+    if (!cursor->base)
+        return NULL;
+    vtcm_declare(cursor->base + start, bytes, name);
+    return cursor->base + start;
+}
+
+/* Runs the op's kernel. The table behind it is in main.c. */
+MUST_USE status dispatch(const struct op *);

@@ -1,0 +1,63 @@
+/* The instructions that have no C form. A host build gets the same names from the emulator. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifndef __hexagon__
+#include <hexagon_emu.h>
+#else
+#include <hexagon_types.h>
+#include <hvx_hexagon_protos.h>
+
+/* A qfloat value has bits that only its register holds. These names keep it apart from IEEE. */
+typedef HVX_Vector hvx_qf32, hvx_qf16;
+typedef HVX_VectorPair hvx_qf32_pair;
+#define qf32_lo Q6_V_lo_W
+#define qf32_hi Q6_V_hi_W
+#define qf32_pair Q6_W_vcombine_VV
+
+enum { SPINS_BEFORE_SLEEP = 4000 };
+
+static inline uint32_t chip_address(const volatile void *pointer) { return (uint32_t)pointer; }
+static inline void *chip_pointer(uint32_t address) { return (void *)address; }
+
+static inline HVX_Vector hvx_load(const void *address) { return *(const HVX_Vector *)address; }
+static inline void hvx_store(void *address, HVX_Vector value) { *(HVX_Vector *)address = value; }
+
+static inline void spin_pause(void) { __asm__ volatile("pause(#24)"); }
+
+static inline uint64_t read_cycles(void) {
+    uint64_t cycles;
+    __asm__ volatile("%0 = c15:14" : "=r"(cycles));
+    return cycles;
+}
+
+static inline uint64_t read_timer(void) {
+    uint64_t ticks;
+    __asm__ volatile("%0 = c31:30" : "=r"(ticks));
+    return ticks;
+}
+
+/* Writes a cache line back and drops it, so that the next read sees another processor's write. */
+static inline void cache_line_sync(volatile void *address) {
+    __asm__ volatile("syncht\n dccleaninva(%0)\n syncht" : : "r"(address) : "memory");
+}
+
+static inline void dma_link(void *tail, void *next) {
+    __asm__ volatile("release(%1):at\n dmlink(%0,%1)" : : "r"(tail), "r"(next) : "memory");
+}
+
+static inline void dma_poll(void) {
+    uint32_t status;
+    __asm__ volatile("%0 = dmpoll" : "=r"(status) : : "memory");
+}
+
+/* Comments in the assembly, from which the simulator learns the VTCM layout. */
+static inline void vtcm_forget(void) { __asm__ volatile("// vtcm_forget"); }
+static inline void vtcm_declare(void *start, uint32_t bytes, const char *name) {
+    __asm__ volatile("// vtcm_declare(%0,%1,%2)" : : "r"(start), "r"(bytes), "r"(name));
+}
+
+#include "hmx_instructions.h"
+#endif

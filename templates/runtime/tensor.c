@@ -1,0 +1,43 @@
+#include "tensor.h"
+
+enum { FENCE_BYTES = 8 };
+
+/* Sizes stop here, so that sums of a few cannot overflow. */
+#define TOO_LARGE (1ull << 32)
+
+static uint64_t times(uint64_t a, uint32_t b) { return a >= TOO_LARGE || a * b >= TOO_LARGE ? TOO_LARGE : a * b; }
+
+/* From the first byte to the last. A tiled matrix fills all of its stride. */
+static uint64_t span_of(const struct tensor *t) {
+    const struct htp_type *type = &htp_types[t->type];
+    bool tiled = t->flags & HTP_TENSOR_TILED;
+    uint64_t span = tiled ? t->nb[2] : times(t->ne[0] / type->block_elements - 1, t->nb[0]) + type->block_bytes;
+    for (int axis = tiled ? 2 : 1; axis < HTP_OP_MAX_DIMS; axis++)
+        span += times(t->ne[axis] - 1, t->nb[axis]);
+    return span;
+}
+
+status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const struct region *region, bool written) {
+    *t = (struct tensor){.data = (ddr_address)(region->address + wire->data), .type = wire->type, .flags = wire->flags};
+    memcpy(t->ne, wire->ne, sizeof t->ne);
+    memcpy(t->nb, wire->nb, sizeof t->nb);
+    if (t->type >= HTP_TYPE_INVALID || !htp_types[t->type].block_bytes)
+        return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
+    const struct htp_type *type = &htp_types[t->type];
+    if (t->ne[0] % type->block_elements)
+        return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0], type->name);
+
+    uint64_t elements = times(times(times(t->ne[0], t->ne[1]), t->ne[2]), t->ne[3]);
+    uint64_t span = is_empty(t) ? 0 : span_of(t);
+    bool is_fence = t->flags & HTP_TENSOR_FENCE;
+    span = is_fence && span < FENCE_BYTES ? FENCE_BYTES : span;
+    if (span >= TOO_LARGE || wire->data > region->bytes || span > region->bytes - wire->data)
+        return REFUSE(INVAL_PARAMS, "a tensor lies outside its buffer");
+    if (region->fences_only && !is_fence)
+        return REFUSE(INVAL_PARAMS, "a tensor lies in the queue's buffer");
+    /* This also bounds an op's work by the size of its buffers. */
+    if (!is_empty(t) && (elements >= TOO_LARGE / 2 ||
+                         (written && (uint64_t)((uint32_t)elements / type->block_elements) * type->block_bytes > span)))
+        return REFUSE(INVAL_PARAMS, "a tensor has more elements than its memory can hold");
+    return HTP_STATUS_OK;
+}

@@ -1,0 +1,42 @@
+/* Threads, and the two ways in which they wait for each other. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base.h"
+
+struct thread {
+    unsigned id;
+    void *stack; /* Null unless the thread runs. */
+    void (*entry)(void *);
+    void *argument;
+};
+
+MUST_USE bool thread_start(struct thread *, const char *name, void (*entry)(void *), void *argument);
+void thread_join(struct thread *);
+
+/* A counter that threads wait on. They spin first, since the next step is usually near. */
+struct event {
+    _Alignas(64) atomic_uint count;
+    atomic_uint sleepers;
+};
+
+static inline uint32_t event_count(struct event *e) { return atomic_load(&e->count); }
+
+static inline void event_signal(struct event *e) {
+    atomic_fetch_add(&e->count, 1);
+    if (atomic_load(&e->sleepers))
+        qurt_futex_wake(&e->count, HTP_OP_MAX_NTHREADS);
+}
+
+/* Returns once the count has reached `target`. Counts may wrap. */
+void event_wait(struct event *, uint32_t target);
+
+/* Taken in turn, by ticket. */
+struct lock {
+    atomic_uint tickets;
+    struct event served;
+};
+
+static inline void lock_take(struct lock *l) { event_wait(&l->served, atomic_fetch_add(&l->tickets, 1)); }
+static inline void lock_give(struct lock *l) { event_signal(&l->served); }

@@ -1,0 +1,50 @@
+#include "workers.h"
+
+static void work(struct worker *worker) {
+    trace_start(&worker->trace, HTP_TRACE_EVT_HVX_COMP);
+    worker->pool->task(worker->pool->job, worker);
+    dma_drain(&worker->dma);
+    trace_stop(&worker->trace, HTP_TRACE_EVT_HVX_COMP);
+}
+
+static void serve(void *argument) {
+    struct worker *worker = argument;
+    for (uint32_t round = 1;; round++) {
+        event_wait(&worker->wake, round);
+        if (!worker->pool->task)
+            return;
+        work(worker);
+        event_signal(&worker->pool->finished);
+    }
+}
+
+bool pool_start(struct pool *pool, uint32_t size, struct hmx_queue *hmx) {
+    for (pool->size = 0; pool->size < size; pool->size++) {
+        struct worker *worker = &pool->workers[pool->size];
+        worker->index = pool->size;
+        worker->pool = pool;
+        worker->hmx = &hmx->ports[worker->index];
+        dma_init(&worker->dma);
+        if (worker->index > 0 && !thread_start(&worker->thread, "kernelgen-hvx", serve, worker))
+            return false;
+    }
+    return true;
+}
+
+void pool_stop(struct pool *pool) {
+    pool->task = NULL;
+    for (uint32_t i = 1; i < pool->size; i++) {
+        event_signal(&pool->workers[i].wake);
+        thread_join(&pool->workers[i].thread);
+    }
+}
+
+void pool_run(struct pool *pool, uint32_t n, task *task, void *job) {
+    uint32_t all_finished = event_count(&pool->finished) + n - 1;
+    pool->task = task;
+    pool->job = job;
+    for (uint32_t i = 1; i < n; i++)
+        event_signal(&pool->workers[i].wake);
+    work(&pool->workers[0]);
+    event_wait(&pool->finished, all_finished);
+}
