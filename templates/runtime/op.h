@@ -31,6 +31,23 @@ static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i
     return t->data + (i1 * t->nb[1] + i2 * t->nb[2] + i3 * t->nb[3]);
 }
 
+/* What a spec may ask of a tensor. An absent one answers 0. */
+static inline uint32_t tensor_present(const struct tensor *t) { return t != NULL; }
+static inline uint32_t tensor_type(const struct tensor *t) { return t ? t->type : 0; }
+static inline uint32_t tensor_tiled(const struct tensor *t) { return t && t->flags & HTP_TENSOR_TILED; }
+static inline uint32_t tensor_row_bytes(const struct tensor *t) { return t ? row_bytes(t->type, t->ne[0]) : 0; }
+static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? htp_types[t->type].block_bytes : 0; }
+
+static inline uint32_t tensor_contiguous(const struct tensor *t) {
+    if (!t || (t->ne[0] > 1 && t->nb[0] != tensor_element_bytes(t)))
+        return false;
+    for (uint32_t axis = 1, bytes = tensor_row_bytes(t); axis < HTP_OP_MAX_DIMS; bytes *= t->ne[axis++]) {
+        if (t->ne[axis] > 1 && t->nb[axis] != bytes)
+            return false;
+    }
+    return true;
+}
+
 /* Hands out VTCM buffers in order. Without a base it only adds up their sizes. */
 struct vtcm_cursor {
     uint8_t *base;

@@ -17,6 +17,8 @@ typedef HVX_VectorPair hvx_qf32_pair;
 #define qf32_hi Q6_V_hi_W
 #define qf32_pair Q6_W_vcombine_VV
 
+#define UNROLL _Pragma("unroll")
+
 enum { SPINS_BEFORE_SLEEP = 4000 };
 
 static inline uint32_t chip_address(const volatile void *pointer) { return (uint32_t)pointer; }

@@ -1,6 +1,6 @@
 #include "shadow.h"
 
-#include <stdio.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "chip.h"
@@ -18,6 +18,7 @@ static struct line {
 static const char *names[MAX_BUFFERS + 1];
 static unsigned n_buffers, lines_used;
 static atomic_bool held;
+static pthread_mutex_t declaring = PTHREAD_MUTEX_INITIALIZER;
 
 #define EACH_LINE(line, address, bytes)                                                        \
     for (struct line *line = &lines[((address) - VTCM_ADDRESS) / LINE],                        \
@@ -63,6 +64,7 @@ void shadow_reset(void) {
 void shadow_declare(uint32_t address, uint32_t bytes, const char *name) {
     if (!is_watched(address, bytes, name))
         return;
+    pthread_mutex_lock(&declaring);
     unsigned id = 1;
     while (id <= n_buffers && names[id] != name)
         id++;
@@ -78,6 +80,7 @@ void shadow_declare(uint32_t address, uint32_t bytes, const char *name) {
     unsigned end = (address + bytes - VTCM_ADDRESS + LINE - 1) / LINE;
     lines_used = end > lines_used ? end : lines_used;
     note_use((uint64_t)address + bytes);
+    pthread_mutex_unlock(&declaring);
 }
 
 void shadow_read(uint64_t address, uint32_t bytes, const char *who) {

@@ -1,0 +1,43 @@
+"""The architectures, one row each."""
+
+from dataclasses import dataclass
+
+from kernelgen.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Arch:
+    version: int
+    threads: int
+    hvx_units: int
+    dma_field_bits: int = 24
+    has_mmap2: bool = True
+    hmx_has_clock: bool = True
+    qfloat_rounds_to_even: bool = True
+    wide_addresses: bool = False
+    vtcm_bytes: int = 8 << 20
+
+    @property
+    def name(self) -> str:
+        return f"v{self.version}"
+
+    @property
+    def library(self) -> str:
+        return f"libggml-htp-{self.name}.so"
+
+
+ARCHS = {
+    arch.name: arch
+    for arch in (
+        Arch(73, 6, 4, dma_field_bits=16, has_mmap2=False, hmx_has_clock=False, qfloat_rounds_to_even=False),
+        Arch(75, 6, 4, qfloat_rounds_to_even=False),
+        Arch(79, 8, 6),
+        Arch(81, 10, 8, wide_addresses=True),
+    )
+}
+
+
+def find_arch(name: str) -> Arch:
+    if name not in ARCHS:
+        raise UsageError(f'unknown architecture "{name}". Choose from: {", ".join(ARCHS)}.')
+    return ARCHS[name]

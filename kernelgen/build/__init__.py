@@ -1,0 +1,1 @@
+"""Compiles a source tree, for the chip or for the emulator."""

@@ -1,0 +1,73 @@
+"""Builds for the chip with upstream LLVM. Each file goes through assembly, which is checked."""
+
+import importlib.util
+import os
+import shlex
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kernelgen.arch import Arch
+from kernelgen.build.cache import cached, digest, run_tool
+from kernelgen.build.imports import check_symbols
+from kernelgen.build.objects import INCLUDES, WARNINGS, compile_each
+from kernelgen.errors import BuildError
+from kernelgen.render.tree import SourceTree
+
+# The device's loader wants a System V hash table, and two segments on pages of 4 KiB.
+LINK_FLAGS = (
+    "-shared", "-Bsymbolic", "--hash-style=sysv", "--no-rosegment", "--gc-sections",
+    "-z", "max-page-size=4096", "-z", "norelro", "-z", "separate-loadable-segments",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class HexagonLibrary:
+    file: Path
+    listings: tuple[Path, ...]  # The assembly that it was made from, in the order of linking.
+
+
+def _zig() -> Path:
+    package = importlib.util.find_spec("ziglang")
+    if not package or not package.origin:
+        raise BuildError("the Hexagon compiler is missing: pip install ziglang")
+    return Path(package.origin).parent
+
+
+def clang(arch: Arch) -> tuple[str, ...]:
+    """KERNELGEN_CLANG names another clang, with any flags. IEEE HVX stays off: v79 lacks it."""
+    program = shlex.split(os.environ.get("KERNELGEN_CLANG", "")) or [str(_zig() / "zig"), "clang"]
+    return (*program, "--target=hexagon-unknown-elf", f"-m{arch.name}", "-mhvx", "-mhvx-length=128B")
+
+
+def compile_flags() -> tuple[str, ...]:
+    headers = () if os.environ.get("KERNELGEN_CLANG") else ("-isystem", str(_zig() / "lib/include"))
+    return (*headers, "-ffreestanding", "-O2", "-G0", "-fpic", "-fvisibility=hidden", "-fno-strict-aliasing")
+
+
+def linker() -> tuple[str, ...]:
+    return (str(_zig() / "zig"), "ld.lld", *LINK_FLAGS)
+
+
+@cache
+def identity(command: tuple[str, ...]) -> str:
+    return digest(command, run_tool([*command, "--version"]))
+
+
+def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
+    command = clang(arch)
+    flags = [*compile_flags(), *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
+
+    def compile_one(root: Path, name: str, out: Path) -> None:
+        run_tool([*command, *flags, name, "-o", out / "code.s"], root)
+        run_tool([*command, "-c", "code.s", "-o", "code.o"], out)
+
+    names = [name for name in tree.files if name.endswith(".c")]
+    folders = compile_each(tree, names, digest(identity(command), flags), compile_one)
+
+    def link(out: Path) -> None:
+        run_tool([*linker(), "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library])
+        check_symbols(out / arch.library)
+
+    library = cached("libraries", digest(folders, LINK_FLAGS), link) / arch.library
+    return HexagonLibrary(library, tuple(folder / "code.s" for folder in folders))

@@ -1,0 +1,26 @@
+"""Polynomials for the elementary functions. mpmath makes them the same on every machine."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import mpmath
+
+
+def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -> tuple[float, ...]:
+    """Highest power first."""
+    with mpmath.workdps(30):
+        nodes = [(low + high + (high - low) * mpmath.cospi((k + 0.5) / (degree + 1))) / 2 for k in range(degree + 1)]
+        powers = mpmath.matrix([[x**k for k in range(degree, -1, -1)] for x in nodes])
+        return tuple(float(c) for c in mpmath.lu_solve(powers, mpmath.matrix([function(x) for x in nodes])))
+
+
+@cache
+def fits() -> dict[str, tuple[float, ...]]:
+    root = mpmath.sqrt
+    bend = _fit(lambda x: 1024 * (2 ** ((x + 1) / 2) - 1 - (x + 1) / 2), -1, 1, 3)
+    return {
+        "twice_exp": (*_fit(lambda r: 2 * mpmath.expm1(r) / r, -0.3466, 0.3467, 5), 2.0),
+        "tanh_over_x": _fit(lambda s: mpmath.tanh(root(s)) / root(s), 0, 0.25, 4),
+        "exp2_bits": tuple(round(c) for c in bend),
+    }

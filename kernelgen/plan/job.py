@@ -1,0 +1,212 @@
+"""The plan of an op's job: how its C binds and checks arguments, chooses tiles and lays out VTCM."""
+
+import zlib
+from dataclasses import dataclass
+
+from kernelgen.abi import pinned_abi
+from kernelgen.dtypes import DTYPES
+from kernelgen.plan.c import c_comment, c_integer, c_name, c_string
+from kernelgen.plan.tiles import halved, starting
+from kernelgen.spec.expression import Call, Name, names_in
+from kernelgen.spec.model import RANK, Buffer, Route, Spec, Tensor
+from kernelgen.spec.schedules import SCHEDULES
+
+OWN_OPCODES = 0x40000000
+
+
+@dataclass(frozen=True)
+class TensorPlan:
+    name: str
+    label: str
+    slot: str
+    types: str
+    rules: str
+
+
+@dataclass(frozen=True)
+class ScalarPlan:
+    name: str
+    c_type: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Requirement:
+    broken: str
+    message: str
+
+
+@dataclass(frozen=True)
+class BufferPlan:
+    name: str
+    label: str
+    bytes: str
+    alignment: int
+
+
+@dataclass(frozen=True)
+class Step:
+    condition: str
+    tile: str
+    smaller: str
+
+
+@dataclass(frozen=True)
+class PathPlan:
+    constant: str
+    chooser: str
+    when: str
+    cost: str
+    tiles: tuple[tuple[str, str], ...]
+    steps: tuple[Step, ...]
+    buffers: tuple[BufferPlan, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    label: str
+    origin: str
+    entry: str
+    opcode: str
+    selector: str | None
+    template: str
+    headers: tuple[str, ...]
+    tensors: tuple[TensorPlan, ...]
+    scalars: tuple[ScalarPlan, ...]
+    fields: tuple[tuple[str, ...], ...]
+    symbols: tuple[tuple[str, str], ...]
+    agreements: tuple[str, ...]
+    requirements: tuple[Requirement, ...]
+    sizes: tuple[tuple[str, str], ...]
+    buffers: tuple[BufferPlan, ...]
+    buffer_names: tuple[str, ...]
+    slice_alignment: int
+    paths: tuple[PathPlan, ...]
+    variants: tuple[dict[str, object], ...]
+
+
+def opcode_of(spec: Spec) -> int:
+    """An op that llama.cpp never sends gets a number from its name, so that other ops cannot change it."""
+    if spec.opcode:
+        return pinned_abi()[f"HTP_OP_{spec.opcode}"]
+    return OWN_OPCODES | zlib.crc32(spec.name.encode()) % OWN_OPCODES
+
+
+def plan(spec: Spec) -> Plan:
+    names, schedule = _c_names(spec), SCHEDULES[spec.schedule]
+    tiles = tuple(dict.fromkeys(c_name(tile.name) for route in spec.routes for tile in route.tiles))
+    groups = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in spec.sizes), tiles)
+    all_buffers = [*spec.buffers, *(buffer for route in spec.routes for buffer in route.buffers)]
+    symbols, agreements = _bindings(spec, names)
+    return Plan(
+        name=spec.name,
+        label=c_string(spec.name),
+        origin=c_comment(spec.file.name),
+        entry=f"op_{spec.name}",
+        opcode=f"HTP_OP_{spec.opcode}" if spec.opcode else f"0x{opcode_of(spec):X}",
+        selector=None,
+        template=schedule.template,
+        headers=schedule.headers,
+        tensors=tuple(_tensor(spec, tensor) for tensor in spec.tensors),
+        scalars=tuple(
+            ScalarPlan(c_name(s.name), "float", f"float_of((uint32_t)op->params[{s.param}])")
+            if s.type == "f32"
+            else ScalarPlan(c_name(s.name), "uint32_t", f"(uint32_t)op->params[{s.param}]")
+            for s in spec.scalars
+        ),
+        fields=tuple(group for group in groups if group),
+        symbols=symbols,
+        agreements=agreements,
+        requirements=_requirements(spec, names),
+        sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in spec.sizes),
+        buffers=_buffers(spec.buffers, names),
+        buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers)),
+        slice_alignment=max(buffer.alignment for buffer in all_buffers),
+        paths=tuple(_path(route, names, alone=len(spec.routes) == 1) for route in spec.routes),
+        variants=tuple(_variant(variant) for variant in spec.variants),
+    )
+
+
+def _c_names(spec: Spec) -> dict[str, str]:
+    fields = [*spec.symbols, *(s.name for s in spec.scalars), *(name for name, _ in spec.sizes)]
+    fields += [tile.name for route in spec.routes for tile in route.tiles]
+    names = {name: f"job->{c_name(name)}" for name in fields}
+    names |= {"npu.workers": "job->op->pool->size", "npu.hmx": "job->op->has_hmx", "npu.vtcm": "job->op->vtcm_bytes"}
+    names |= {f"dtype.{dtype.name}": dtype.constant for dtype in DTYPES.values()}
+    names |= {f"{s.name}.{choice}": f"{i} /* {choice} */" for s in spec.scalars for i, choice in enumerate(s.choices)}
+    for tensor in spec.tensors:
+        for attribute in ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous"):
+            names[f"{tensor.name}.{attribute}"] = f"tensor_{attribute}(job->{c_name(tensor.name)})"
+    return names
+
+
+def _tensor(spec: Spec, tensor: Tensor) -> TensorPlan:
+    rules = {"OPTIONAL": tensor.optional, "ANY_STRIDE": tensor.any_stride, "MAY_BE_TILED": tensor.tiled}
+    return TensorPlan(
+        name=c_name(tensor.name),
+        label=c_string(tensor.name),
+        slot="dst[0]" if tensor is spec.output else f"src[{spec.inputs.index(tensor)}]",
+        types=" | ".join(f"TYPE({dtype.name.upper()})" for dtype in tensor.dtypes),
+        rules=" | ".join(rule for rule, holds in rules.items() if holds) or "REQUIRED",
+    )
+
+
+def _bindings(spec: Spec, names: dict[str, str]) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+    bound: dict[str, str] = {}
+    checks = []
+    for tensor in spec.tensors:
+        field = f"job->{c_name(tensor.name)}"
+        subject = f"{c_string(spec.name)}, {c_string(tensor.name)}, {field}"
+        if tensor.same_dtype_as:
+            checks.append(f"check_same_type({subject}, job->{c_name(tensor.same_dtype_as)})")
+        for position, size in enumerate(tensor.shape):
+            axis, symbol = RANK - 1 - position, size.expr.id if isinstance(size.expr, Name) else ""
+            if symbol in spec.symbols and c_name(symbol) not in bound and not tensor.broadcast:
+                value = f"{field}->ne[{axis}]"
+                bound[c_name(symbol)] = f"{field} ? {value} : 0" if tensor.optional else value
+            else:
+                label = c_string(size.text if position >= RANK - tensor.declared_rank else "a leading axis")
+                check = "check_repeats" if tensor.broadcast else "check_axis"
+                checks.append(f"{check}({subject}, {axis}, {label}, {c_integer(size.expr, names)})")
+    return tuple(bound.items()), tuple(checks)
+
+
+def _requirements(spec: Spec, names: dict[str, str]) -> tuple[Requirement, ...]:
+    requirements = [
+        Requirement(f"{names[s.name]} >= {len(s.choices)}", c_string(f"{spec.name}: {s.name} is out of range"))
+        for s in spec.scalars
+        if s.choices
+    ]
+    for rule in spec.requirements:
+        shown = [name for name in names_in(rule.expr) if "." not in name]
+        text = f"{spec.name}: it must hold that {rule.text}".replace("%", "%%")
+        text += f" ({', '.join(f'{name} = %u' for name in shown)})" if shown else ""
+        message = ", ".join([c_string(text), *(f"(unsigned){names[name]}" for name in shown)])
+        requirements.append(Requirement(c_integer(Call("not", (rule.expr,)), names), message))
+    return tuple(requirements)
+
+
+def _buffers(buffers: tuple[Buffer, ...], names: dict[str, str]) -> tuple[BufferPlan, ...]:
+    return tuple(BufferPlan(c_name(b.name), c_string(b.name), c_integer(b.bytes, names), b.alignment) for b in buffers)
+
+
+def _path(route: Route, names: dict[str, str], alone: bool) -> PathPlan:
+    tiles = {tile.name: tile for tile in route.tiles}
+    return PathPlan(
+        constant=f"PATH_{route.name.upper()}",
+        chooser="choose_tiles" if alone else f"choose_{route.name}_tiles",
+        when=c_integer(route.when, names),
+        cost=c_integer(route.cost, names),
+        tiles=tuple((c_name(tile.name), c_integer(starting(tile), names)) for tile in route.tiles),
+        steps=tuple(
+            Step(c_integer(step.condition, names), c_name(step.tile), c_integer(halved(tiles[step.tile]), names))
+            for step in route.shrink
+        ),
+        buffers=_buffers(route.buffers, names),
+    )
+
+
+def _variant(axes: dict[str, bool]) -> dict[str, object]:
+    suffix = "".join(f"_{axis}" for axis, on in axes.items() if on)
+    return {**axes, "suffix": suffix, "index": sum(on << bit for bit, on in enumerate(axes.values()))}

@@ -1,0 +1,57 @@
+"""Renders plans into a tree of C files."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import PurePosixPath
+
+import jinja2
+
+from kernelgen.abi import pinned_abi
+from kernelgen.arch import Arch
+from kernelgen.dtypes import DTYPES
+from kernelgen.locations import TEMPLATES
+from kernelgen.plan.c import c_float
+from kernelgen.plan.fits import fits
+from kernelgen.plan.job import Plan, plan
+from kernelgen.render.tree import MARK, SourceTree
+from kernelgen.spec.model import Spec
+
+SUPPORT_FOLDERS = ("runtime", "hvx", "hmx")
+
+
+def generate(specs: Sequence[Spec], arch: Arch) -> SourceTree:
+    plans = [plan(spec) for spec in specs]
+    return render(plans, arch)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["c_float"] = c_float
+    return environment
+
+
+def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
+    context = {"arch": arch, "abi": pinned_abi(), "dtypes": DTYPES.values(), "fits": fits(), "ops": plans}
+
+    def fill(template: str, **more: object) -> str:
+        return _environment().get_template(template).render(context | more)
+
+    files = {}
+    for folder in SUPPORT_FOLDERS:
+        for path in sorted((TEMPLATES / folder).iterdir()):
+            name = f"{folder}/{path.name}"
+            target = "main.c" if path.name == "main.c.j2" else name.removesuffix(".j2")
+            files[target] = f"/* {MARK} from {name}. */\n" + (fill(name) if path.suffix == ".j2" else path.read_text())
+    for op in plans:
+        heading = f"/* {MARK} from {op.origin} and {op.template}, for {arch.name}. */\n"
+        files[f"ops/{op.name}.c"] = heading + fill("ops/op.c.j2", plan=op)
+    sources = sorted(name for name in files if PurePosixPath(name).suffix == ".c")
+    files["CMakeLists.txt"] = f"# {MARK} from CMakeLists.txt.j2.\n" + fill("CMakeLists.txt.j2", sources=sources)
+    return SourceTree(dict(sorted(files.items())))

@@ -1,0 +1,1 @@
+"""Runs a library through llama.cpp's Hexagon protocol."""

@@ -1,0 +1,100 @@
+"""Binds the arguments of `run` to a spec. The library checks the rest, as it must for llama.cpp."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelgen.dtypes import DType, find_dtype
+from kernelgen.errors import KernelError, unknown
+from kernelgen.run.tensors import Operand, to_operand
+from kernelgen.spec.expression import Name
+from kernelgen.spec.integers import evaluate
+from kernelgen.spec.model import RANK, Scalar, Spec
+
+
+@dataclass(frozen=True)
+class Call:
+    spec: Spec
+    inputs: tuple[Operand | None, ...]
+    params: tuple[int, ...]
+    dtype: DType
+    shape: tuple[int, ...]  # Of the result, as the caller gets it.
+
+    @property
+    def ne(self) -> tuple[int, ...]:
+        return (*reversed(self.shape), *(1,) * (RANK - len(self.shape)))
+
+
+def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> Call:
+    given = _name_tensors(spec, tensors, keywords)
+    inputs = {
+        t.name: None if given[t.name] is None else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride)
+        for t in spec.inputs
+    }
+    params = [0] * (max((scalar.param for scalar in spec.scalars), default=-1) + 1)
+    for scalar in spec.scalars:
+        params[scalar.param] = _encode(spec, scalar, keywords.get(scalar.name, scalar.default))
+    values = {scalar.name: params[scalar.param] for scalar in spec.scalars} | symbol_values(spec, inputs)
+    try:
+        shape = [evaluate(axis.expr, values) for axis in spec.output.shape]
+    except ZeroDivisionError:
+        raise KernelError(f"{spec.name}: the result's shape divides by zero") from None
+    if min(shape) < 0:
+        raise KernelError(f"{spec.name}: the result would have the shape {shape}")
+    rank = max(len(getattr(value, "shape", ())) for value in given.values())
+    while len(shape) > rank and shape[0] == 1:
+        del shape[0]
+    return Call(spec, tuple(inputs.values()), tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape))
+
+
+def symbol_values(spec: Spec, inputs: Mapping[str, Operand | None]) -> dict[str, int]:
+    values: dict[str, int] = {}
+    for tensor in spec.inputs:
+        operand = inputs[tensor.name]
+        for axis, size in zip(tensor.shape, reversed(operand.ne if operand else (0,) * RANK), strict=True):
+            if isinstance(axis.expr, Name) and axis.expr.id in spec.symbols and not tensor.broadcast:
+                values.setdefault(axis.expr.id, size)
+    return values
+
+
+def _name_tensors(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> dict[str, object]:
+    positional = [tensor.name for tensor in spec.inputs if not tensor.keyword]
+    known = [*(t.name for t in spec.inputs if t.keyword), *(scalar.name for scalar in spec.scalars), "dtype"]
+    if len(tensors) > len(positional):
+        raise KernelError(f"{spec.name} takes the tensors {', '.join(positional)}, but {len(tensors)} were given")
+    for keyword in keywords:
+        if keyword not in known:
+            raise KernelError(f"{spec.name}: {unknown('keyword', keyword, known)}")
+    given = {t.name: keywords.get(t.name) for t in spec.inputs} | dict(zip(positional, tensors, strict=False))
+    for tensor in spec.inputs:
+        if given[tensor.name] is None and not tensor.optional:
+            raise KernelError(f"{spec.name}: the tensor {tensor.name} is missing")
+    return given
+
+
+def _encode(spec: Spec, scalar: Scalar, value: object) -> int:
+    label = f"{spec.name}: {scalar.name}"
+    if value is None:
+        raise KernelError(f"{label} is missing, and has no default")
+    if scalar.choices and isinstance(value, str):
+        if value not in scalar.choices:
+            raise KernelError(f"{label}: {unknown('choice', value, scalar.choices)}")
+        return scalar.choices.index(value)
+    if scalar.type == "f32" and isinstance(value, numbers.Real):
+        with np.errstate(over="ignore"):
+            return int(np.float32(float(value)).view(np.int32))
+    if isinstance(value, numbers.Integral) and -(2**31) <= int(value) < 2**31:
+        return int(value)
+    raise KernelError(f"{label} must be {'a number' if scalar.type == 'f32' else 'a 32-bit integer'}, not {value!r}")
+
+
+def _result_type(spec: Spec, inputs: Mapping[str, Operand | None], wanted: object) -> DType:
+    model = inputs.get(spec.output.same_dtype_as or "")
+    choices = (model.dtype,) if model else spec.output.dtypes
+    dtype = choices[0] if wanted is None else find_dtype(wanted)
+    if dtype is None or dtype not in choices:
+        shown = dtype.name if dtype else getattr(wanted, "__name__", wanted)
+        raise KernelError(f"{spec.name}: the result's dtype cannot be {shown}, only {' or '.join(d.name for d in choices)}")
+    return dtype

@@ -1,0 +1,87 @@
+"""A started session and its memory, which runs one op at a time."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kernelgen.abi import pinned_abi
+from kernelgen.dtypes import Array, DType
+from kernelgen.errors import KernelError
+from kernelgen.plan.job import opcode_of
+from kernelgen.run.batch import Batch, WireBuffer, WireOp, WireTensor
+from kernelgen.run.call import Call
+from kernelgen.run.link import Image, Link, SharedBuffer
+from kernelgen.run.session import Session
+from kernelgen.run.tensors import packed_strides
+
+GUARD_BYTES = 256
+UNWRITTEN = 0xFF  # NaN in every float format.
+MAX_BYTES = (1 << 31) - (1 << 20)
+
+
+def _type_number(dtype: DType) -> int:
+    return pinned_abi()[dtype.constant]
+
+
+class Device:
+    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True) -> None:
+        self.link = Link(image, workers)
+        self._arena: SharedBuffer | None = None
+        try:
+            self.session = Session(self.link)
+            self.session.start(workers, vtcm, hmx)
+        except BaseException:
+            self.link.close()
+            raise
+
+    def close(self) -> None:
+        self.link.close()
+        self.session.block.close()
+        if self._arena:
+            self._arena.close()
+
+    def _memory(self, size: int) -> SharedBuffer:
+        if self._arena and self._arena.size < size:
+            self.session.release(self._arena)
+            self._arena = None
+        if not self._arena:
+            self._arena = SharedBuffer(min(MAX_BYTES, 1 << max(22, size.bit_length())))
+            self.link.share(self._arena)
+        return self._arena
+
+    def stage(self, call: Call) -> tuple[Batch, Array]:
+        """Copies the inputs in. Returns the batch, and the memory from the result's guard to its other."""
+        tensors, end = [], 0
+        for operand in filter(None, call.inputs):
+            number = _type_number(operand.dtype)
+            tensors.append(WireTensor(0, end, operand.memory.size, number, operand.ne, operand.nb, operand.flags))
+            end += operand.memory.size + -operand.memory.size % GUARD_BYTES + GUARD_BYTES
+        size = call.dtype.row_bytes(call.ne[0]) * math.prod(call.ne[1:])
+        strides = packed_strides(call.dtype, call.ne)
+        tensors.append(WireTensor(0, end + GUARD_BYTES, size, _type_number(call.dtype), call.ne, strides))
+        total = end + size + 2 * GUARD_BYTES
+        if total > MAX_BYTES or any(max(*t.ne, *t.nb) >= 1 << 32 for t in tensors):
+            raise KernelError(f"{call.spec.name}: its tensors take more than 2 GiB")
+
+        arena = self._memory(total)
+        memory = np.frombuffer(arena.memory, np.uint8)
+        for operand, tensor in zip(filter(None, call.inputs), tensors, strict=False):
+            memory[tensor.offset : tensor.offset + tensor.size] = operand.memory
+        memory[end:total] = UNWRITTEN
+        indices = iter(range(len(tensors)))
+        sources = [next(indices) if operand else None for operand in call.inputs]
+        op = WireOp(opcode_of(call.spec), sources, [len(tensors) - 1], call.params)
+        return Batch([WireBuffer(arena.fd, arena.size)], tensors, [op]), memory[end:total]
+
+    def run(self, call: Call) -> tuple[Array, dict[str, Any]]:
+        """Returns the result's bytes, and the counts."""
+        batch, guarded = self.stage(call)
+        self.link.take_counts()
+        status = self.session.submit(batch)["status"]
+        counts, log = self.link.take_counts(), self.link.take_log()
+        if status != pinned_abi()["HTP_STATUS_OK"]:
+            raise KernelError(log or f"{call.spec.name}: the library answered with status {status}")
+        if (guarded[:GUARD_BYTES] != UNWRITTEN).any() or (guarded[-GUARD_BYTES:] != UNWRITTEN).any():
+            raise KernelError(f"{call.spec.name}: the kernel wrote outside its result")
+        return guarded[GUARD_BYTES:-GUARD_BYTES].copy(), counts

@@ -1,0 +1,146 @@
+"""The process that stands in for a device, and the messages of emulator/os/link.h."""
+
+import json
+import mmap
+import os
+import signal
+import socket
+import struct
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+from kernelgen.arch import Arch
+from kernelgen.errors import KernelError
+
+_HEADER = struct.Struct("<IIQII")
+_BUFFER = struct.Struct("<4I")
+
+
+class Kind(IntEnum):
+    INVOKE, MAP, UNMAP, PACKET, COUNTS, DISTURB = range(6)
+
+
+class Disturbance(IntEnum):
+    FAIL_MAPPING, FAIL_VTCM, FAIL_THREAD, FAIL_POWER, FAIL_HMX_LOCK, WANT_VTCM, NEED_CALLBACKS = range(7)
+
+
+class DeviceLostError(KernelError):
+    """The process ended, most often because the library broke a strict rule."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """A library, and the program that runs it."""
+
+    program: Path
+    library: Path
+    arch: Arch
+    strict: bool = True
+
+    def arguments(self, hvx_units: int | None = None) -> list[str]:
+        units = max(hvx_units or 0, self.arch.hvx_units)
+        numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
+        return [str(self.library), *map(str, numbers)]
+
+
+class SharedBuffer:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.fd = os.memfd_create("kernelgen")
+        os.ftruncate(self.fd, size)
+        self.memory = mmap.mmap(self.fd, size)
+
+    def close(self) -> None:
+        os.close(self.fd)  # The memory goes when the last array that looks at it does.
+
+
+class Link:
+    def __init__(self, image: Image, hvx_units: int | None = None) -> None:
+        (self._calls, far_calls), (self._queue, far_queue) = socket.socketpair(), socket.socketpair()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log_read = 0
+        ends = [far_calls.fileno(), far_queue.fileno()]
+        command = [str(image.program), *map(str, ends), *image.arguments(hvx_units)]
+        self.process = subprocess.Popen(command, pass_fds=ends, stdin=subprocess.DEVNULL, stderr=self._log, process_group=0)
+        far_calls.close()
+        far_queue.close()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for resource in (self._calls, self._queue, self._log):
+            resource.close()
+
+    def take_log(self) -> str:
+        """What the device has logged since the last call."""
+        text = os.pread(self._log.fileno(), 1 << 24, self._log_read)
+        self._log_read += len(text)
+        return "\n".join(line.removeprefix("npu: ") for line in text.decode(errors="replace").splitlines())
+
+    def invoke(self, handle: int, scalars: int, inputs: Sequence[bytes] = (), outputs: Sequence[int] = ()) -> tuple[int, int, bytes]:
+        """Returns the error, the handle and the outputs."""
+        sizes = [*map(len, inputs), *outputs]
+        return self._call(Kind.INVOKE, scalars, handle, struct.pack(f"<{len(sizes)}I", *sizes) + b"".join(inputs))
+
+    def share(self, buffer: SharedBuffer) -> None:
+        self._call(Kind.MAP, buffer.fd, buffer.size, fds=[buffer.fd])
+
+    def unshare(self, buffer: SharedBuffer) -> None:
+        self._call(Kind.UNMAP, buffer.fd)
+
+    def take_counts(self) -> dict[str, Any]:
+        counts: dict[str, Any] = json.loads(self._call(Kind.COUNTS)[2])
+        return counts
+
+    def disturb(self, kind: Disturbance, times: int = 1) -> None:
+        self._call(Kind.DISTURB, kind, times)
+
+    def write_packet(self, message: bytes, buffers: Sequence[tuple[int, int, int]]) -> None:
+        """A buffer is its fd, its size and its offset."""
+        listed = b"".join(_BUFFER.pack(*buffer, 0) for buffer in buffers)
+        self._send(self._queue, Kind.PACKET, len(buffers), 0, listed + message)
+
+    def read_packet(self) -> tuple[bytes, int]:
+        """Returns the message, and the number of buffers."""
+        n_buffers, _, payload = self._receive(self._queue)
+        return payload[n_buffers * _BUFFER.size :], n_buffers
+
+    def _call(self, kind: Kind, number: int = 0, value: int = 0, payload: bytes = b"", fds: Sequence[int] = ()) -> tuple[int, int, bytes]:
+        self._send(self._calls, kind, number, value, payload, fds)
+        return self._receive(self._calls)
+
+    def _send(self, channel: socket.socket, kind: Kind, number: int, value: int, payload: bytes, fds: Sequence[int] = ()) -> None:
+        header = _HEADER.pack(kind, number, value, len(payload), 0)
+        try:
+            if fds:
+                socket.send_fds(channel, [header], fds)
+            else:
+                channel.sendall(header + payload)
+        except OSError:
+            raise self._lost() from None
+
+    def _receive(self, channel: socket.socket) -> tuple[int, int, bytes]:
+        _, number, value, size, _ = _HEADER.unpack(self._read(channel, _HEADER.size))
+        return number, value, self._read(channel, size)
+
+    def _read(self, channel: socket.socket, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            try:
+                more = channel.recv(size - len(data))
+            except ConnectionError:
+                more = b""
+            if not more:
+                raise self._lost()
+            data += more
+        return data
+
+    def _lost(self) -> DeviceLostError:
+        status = self.process.wait()
+        ending = f"the device's process ended with {signal.strsignal(-status) if status < 0 else f'status {status}'}"
+        return DeviceLostError(self.take_log() or ending)

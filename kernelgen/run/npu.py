@@ -1,0 +1,97 @@
+"""The Python API."""
+
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from kernelgen.abi import pinned_abi
+from kernelgen.arch import find_arch
+from kernelgen.errors import KernelError, UsageError, unknown
+from kernelgen.run.call import bind
+from kernelgen.run.device import Device
+from kernelgen.run.images import build_image
+from kernelgen.run.link import DeviceLostError, Image
+from kernelgen.run.tensors import Quantized
+from kernelgen.spec.load import load_specs
+from kernelgen.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Counts from one run. Those that are None on `emu` come from the simulator."""
+
+    hmx_tiles: int = 0
+    dma_bytes: int = 0
+    ddr_bytes: int = 0
+    vtcm_peak: int = 0
+
+
+class Npu:
+    def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int) -> None:
+        self.stats = Stats()
+        self._specs = {spec.name: spec for spec in specs}
+        self._configuration = (image, workers, vtcm)
+        self._lock = threading.RLock()
+        self._devices: list[Device] = []  # At most one. It starts at the first call, and again after a fault.
+        weakref.finalize(self, _close_all, self._devices)
+
+    def run(self, op: str, /, *tensors: object, **keywords: object) -> Any:
+        """Runs an op, and returns a new array."""
+        if op not in self._specs:
+            raise KernelError(unknown("op", op, self._specs))
+        call = bind(self._specs[op], tensors, keywords)
+        with self._lock:
+            if not self._devices:
+                self._devices.append(Device(*self._configuration))
+            try:
+                result, counts = self._devices[0].run(call)
+            except (DeviceLostError, KeyboardInterrupt):
+                self.close()
+                raise
+            self.stats = Stats(**{field.name: counts[field.name] for field in fields(Stats) if field.name in counts})
+        if call.dtype.numpy:
+            return result.view(call.dtype.numpy).reshape(call.shape)
+        return Quantized(result.reshape(*call.shape[:-1], call.dtype.row_bytes(call.shape[-1])), call.dtype.name)
+
+    def close(self) -> None:
+        """Ends the device's process. Another call starts a new one."""
+        with self._lock:
+            _close_all(self._devices)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _close_all(devices: list[Device]) -> None:
+    while devices:
+        devices.pop().close()
+
+
+def _in_range(name: str, value: object, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not 1 <= value.__index__() <= most:
+        raise UsageError(f"{name} must be an integer from 1 to {most}, not {value!r}")
+    return int(value.__index__())
+
+
+def load(
+    arch: str = "v79",
+    on: str = "emu",
+    specs: str | Path | None = None,
+    vtcm: int | None = None,
+    threads: int | None = None,
+    devices: int = 1,
+) -> Npu:
+    """Builds the library, or finds it in the cache. `vtcm` is in bytes, and `threads` counts HVX workers."""
+    chip = find_arch(arch)
+    workers = chip.hvx_units if threads is None else _in_range("threads", threads, pinned_abi()["HTP_OP_MAX_NHVX"])
+    granted = chip.vtcm_bytes if vtcm is None else _in_range("vtcm", vtcm, chip.vtcm_bytes)
+    if devices != 1:
+        raise UsageError("devices must be 1: groups of devices are not implemented")
+    ops = load_specs(specs)
+    return Npu(ops, build_image(ops, chip, on), workers, granted)

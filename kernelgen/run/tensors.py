@@ -1,0 +1,77 @@
+"""Numpy arrays as ggml's tensors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from kernelgen.dtypes import DTYPES, Array, DType, find_dtype
+from kernelgen.errors import KernelError, unknown
+from kernelgen.spec.model import RANK
+
+
+@dataclass(frozen=True)
+class Quantized:
+    """The bytes that `gguf.quants.quantize` returns, and the name of their format."""
+
+    data: Array
+    dtype: str
+
+    def __post_init__(self) -> None:
+        dtype = find_dtype(self.dtype)
+        if not dtype or dtype.numpy:
+            raise KernelError(unknown("quantised format", self.dtype, (d.name for d in DTYPES.values() if not d.numpy)))
+        if getattr(self.data, "dtype", None) != np.uint8 or not self.data.ndim or self.data.shape[-1] % dtype.block_bytes:
+            raise KernelError(f"{dtype.name} data must be a uint8 array whose rows are blocks of {dtype.block_bytes} bytes")
+        object.__setattr__(self, "dtype", dtype.name)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        dtype = DTYPES[self.dtype]
+        return (*self.data.shape[:-1], self.data.shape[-1] // dtype.block_bytes * dtype.block_elements)
+
+
+Value = Array | Quantized
+
+
+@dataclass(frozen=True)
+class Operand:
+    """`memory` runs from the first element to the last. Axes are in ggml's order."""
+
+    dtype: DType
+    ne: tuple[int, ...]
+    nb: tuple[int, ...]
+    memory: Array
+    flags: int = 0
+
+    @property
+    def contiguous(self) -> bool:
+        packed = packed_strides(self.dtype, self.ne)
+        return all(n <= 1 or stride == wanted for n, stride, wanted in zip(self.ne, self.nb, packed, strict=True))
+
+
+def packed_strides(dtype: DType, ne: tuple[int, ...]) -> tuple[int, ...]:
+    row = dtype.row_bytes(ne[0])
+    return (dtype.block_bytes, row, row * ne[1], row * ne[1] * ne[2])
+
+
+def to_operand(label: str, value: object, any_stride: bool) -> Operand:
+    """A view keeps its strides, unless ggml or the op cannot express them."""
+    if not isinstance(value, np.ndarray | Quantized):
+        raise KernelError(f"{label} must be a numpy array, not {type(value).__name__}")
+    array = value.data if isinstance(value, Quantized) else value
+    dtype = find_dtype(value.dtype)
+    if not dtype:
+        raise KernelError(f"{label} has the unsupported dtype {value.dtype}")
+    if array.ndim > RANK:
+        raise KernelError(f"{label} has {array.ndim} axes, and at most {RANK} are allowed")
+    ne = (*reversed(value.shape), *(1,) * (RANK - array.ndim))
+    array = array.reshape((1,) * (RANK - array.ndim) + array.shape)
+    gaps_in_rows = array.shape[-1] > 1 and array.strides[-1] != array.itemsize and not (any_stride and dtype.numpy)
+    if min(array.strides) < 0 or gaps_in_rows or not array.flags.aligned:
+        array = array.copy()
+    packed = packed_strides(dtype, ne)
+    nb = [stride if n > 1 and array.size else usual for n, stride, usual in zip(ne, reversed(array.strides), packed, strict=True)]
+    span = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)) + array.itemsize
+    memory = as_strided(array, (span // array.itemsize if array.size else 0,), (array.itemsize,), writeable=False)
+    return Operand(dtype, ne, (nb[0] if dtype.numpy else packed[0], *nb[1:]), memory.view(np.uint8))

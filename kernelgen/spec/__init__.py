@@ -1,0 +1,1 @@
+"""Specs: TOML files, parsed once into frozen values."""

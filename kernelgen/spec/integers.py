@@ -1,0 +1,36 @@
+"""Integer expressions: shapes, requirements, tiles and VTCM sizes."""
+
+import operator
+from collections.abc import Callable, Mapping
+
+from kernelgen.spec.expression import Expr, Name, Number
+
+_BINARY: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+    "min": min, "max": max,
+    "ceil_div": lambda a, b: -(-a // b),
+    "round_up": lambda a, b: -(-a // b) * b,
+}  # fmt: skip
+
+FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "where": 3}
+MACHINE_NAMES = ("npu.workers", "npu.hmx", "npu.vtcm")
+TENSOR_ATTRIBUTES = ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous")
+
+
+def evaluate(expr: Expr, values: Mapping[str, int]) -> int:
+    if isinstance(expr, Number):
+        return int(expr.value)
+    if isinstance(expr, Name):
+        return values[expr.id]
+    first = evaluate(expr.args[0], values)
+    match expr.function:
+        case "not":
+            return int(not first)
+        case "and":
+            return int(bool(first and evaluate(expr.args[1], values)))
+        case "or":
+            return int(bool(first or evaluate(expr.args[1], values)))
+        case "where":
+            return evaluate(expr.args[1 if first else 2], values)
+    return int(_BINARY[expr.function](first, evaluate(expr.args[1], values)))

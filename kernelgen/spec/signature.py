@@ -1,0 +1,92 @@
+"""Reads a spec's tensors and scalars."""
+
+from kernelgen.abi import pinned_abi
+from kernelgen.dtypes import DTYPES, DType, find_dtype
+from kernelgen.errors import unknown
+from kernelgen.spec.expression import Name, Number, names_in
+from kernelgen.spec.integers import FUNCTIONS
+from kernelgen.spec.model import RANK, Scalar, Tensor, Written
+from kernelgen.spec.table import Table
+
+_FLAGS = ("optional", "keyword", "broadcast", "any_stride", "tiled")
+
+
+def read_tensors(tensors: Table, batched: bool) -> list[Tensor]:
+    """The output comes last. If `batched`, the tensors of the output's rank share further leading axes."""
+    if "out" not in tensors:
+        raise tensors.error("out", "is missing: the result is the tensor named out")
+    if not 2 <= len(tensors.data) <= pinned_abi()["HTP_OP_MAX_INPUTS"] + 1:
+        raise tensors.error("out", f"an op has from 1 to {pinned_abi()['HTP_OP_MAX_INPUTS']} inputs")
+    full_rank = len(tensors.table("out").get("shape", list))
+    result = []
+    for name in sorted(tensors, key=lambda name: name == "out"):
+        table = tensors.table(tensors.check_name(name, name))
+        table.allow("shape", "dtype", *(() if name == "out" else _FLAGS), "any_stride")
+        shape = [table.expression("shape", axis, FUNCTIONS, None) for axis in table.get("shape", list)]
+        if not 1 <= len(shape) <= RANK:
+            raise table.error("shape", f"must have from 1 to {RANK} axes")
+        leading = [f"batch_{axis}" for axis in range(RANK - 1, len(shape) - 1, -1)]
+        shared = batched and len(shape) == full_rank
+        padding = [Written(Name(axis), "a leading axis") if shared else Written(Number(1), "1") for axis in leading]
+        dtypes, model = _read_dtypes(tensors, name)
+        flags = [table.get(flag, bool, False) for flag in _FLAGS]
+        result.append(Tensor(name, (*padding, *shape), len(shape), dtypes, model, *flags))
+    return result
+
+
+def _read_dtypes(tensors: Table, name: str) -> tuple[tuple[DType, ...], str | None]:
+    table = tensors.table(name)
+    written = table.data.get("dtype")
+    if isinstance(written, str) and written in tensors and not find_dtype(written):
+        model = tensors.table(written).data.get("dtype")
+        if written == "out" or (isinstance(model, str) and model in tensors and not find_dtype(model)):
+            raise table.error("dtype", f'"{written}" must be an input that lists its own dtypes')
+        return _read_dtypes(tensors, written)[0], written
+    if not written:
+        raise table.error("dtype", "is missing")
+    dtypes = []
+    for item in written if isinstance(written, list) else [written]:
+        dtype = find_dtype(item)
+        if not dtype:
+            raise table.error("dtype", unknown("dtype", item, [*DTYPES, *tensors]))
+        dtypes.append(dtype)
+    return tuple(dict.fromkeys(dtypes)), None
+
+
+def find_symbols(table: Table, tensors: list[Tensor], others: set[str]) -> list[str]:
+    """A symbol takes its value from the first axis of an input that is that symbol alone."""
+    symbols = [axis.expr.id for t in tensors[:-1] if not t.broadcast for axis in t.shape if isinstance(axis.expr, Name)]
+    symbols = [table.check_name(tensors[0].name, name) for name in dict.fromkeys(symbols) if name not in others]
+    for tensor in tensors:
+        for name in (name for axis in tensor.shape for name in names_in(axis.expr)):
+            if name not in symbols and name not in others:
+                cause = unknown("symbol", name, symbols) + " No input has it as an axis."
+                raise table.table(tensor.name).error("shape", cause)
+    return symbols
+
+
+def read_scalars(scalars: Table) -> list[Scalar]:
+    result: list[Scalar] = []
+    for name in scalars:
+        table = scalars.table(scalars.check_name(name, name), shorthand="type")
+        table.allow("type", "default", "param")
+        param = table.get("param", int, result[-1].param + 1 if result else 0)
+        if not 0 <= param < pinned_abi()["HTP_OP_MAX_PARAMS"] or any(s.param == param for s in result):
+            raise scalars.error(name, f"needs a free place among an op's {pinned_abi()['HTP_OP_MAX_PARAMS']} params")
+        result.append(_read_scalar(table, name, param))
+    return result
+
+
+def _read_scalar(table: Table, name: str, param: int) -> Scalar:
+    written = table.data.get("type")
+    if isinstance(written, list):
+        choices = tuple(table.check_name("type", str(choice)) for choice in written)
+        if "default" in table and table.data["default"] not in choices:
+            raise table.error("default", unknown("choice", table.data["default"], choices))
+        return Scalar(name, "i32", param, choices.index(table.data["default"]) if "default" in table else None, choices)
+    dtype = find_dtype(written)
+    if not dtype or dtype.name not in ("f32", "i32"):
+        raise table.error("type", unknown("scalar type", written, ["f32", "i32"]))
+    if "default" not in table:
+        return Scalar(name, dtype.name, param)
+    return Scalar(name, dtype.name, param, table.get("default", float if dtype.name == "f32" else int))

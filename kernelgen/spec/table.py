@@ -1,0 +1,94 @@
+"""A TOML table that knows where it stands in its file, so that errors can say so."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from kernelgen.errors import SpecError, unknown
+from kernelgen.spec.expression import ExpressionError, parse
+from kernelgen.spec.model import Written
+
+MAX_FILE_BYTES = 64 * 1024
+
+T = TypeVar("T")
+_KINDS = {str: "text", int: "an integer", float: "a number", bool: "true or false", list: "a list", dict: "a table"}
+
+
+@dataclass(frozen=True)
+class Table:
+    file: Path
+    lines: tuple[str, ...]
+    path: tuple[str, ...]
+    data: dict[str, Any]
+
+    @staticmethod
+    def read(file: Path) -> "Table":
+        try:
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise SpecError(f"{file}: a spec may have at most {MAX_FILE_BYTES // 1024} KiB")
+            text = file.read_text(encoding="utf-8-sig")
+            return Table(file, tuple(text.split("\n")), (), tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            line = re.search(r"line (\d+)", str(error))
+            raise SpecError(f"{file}:{line[1] if line else text.count(chr(10)) + 1}: not valid TOML: {error}") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise SpecError(f"{file}: cannot be read: {error}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.data
+
+    def error(self, key: str, cause: str) -> SpecError:
+        path = (*self.path, key)
+        return SpecError(f"{self.file}:{self._line_of(path)}: {'.'.join(path)}: {cause}")
+
+    def _line_of(self, path: tuple[str, ...]) -> int:
+        """The first line whose section and key spell the longest beginning of `path`."""
+        best, longest, section = 1, 0, []
+        for number, line in enumerate(self.lines, 1):
+            match = re.match(r"\s*(?:\[([^\[\]=,]+)\]|([^=#\[]+)=)", line)
+            if not match:
+                continue
+            keys = [key.strip(" \t\"'") for key in (match[1] or match[2]).split(".")]
+            section, keys = (keys, keys) if match[1] else (section, section + keys)
+            shared = min(len(keys), len(path))
+            if shared > longest and tuple(keys[:shared]) == path[:shared]:
+                best, longest = number, shared
+        return best
+
+    def allow(self, *keys: str) -> None:
+        for key in self.data:
+            if key not in keys:
+                raise self.error(key, unknown("key", key, keys))
+
+    def get(self, key: str, kind: type[T], default: T | None = None) -> T:
+        value = self.data.get(key, default)
+        if value is None:
+            raise self.error(key, "is missing")
+        if type(value) is not kind and not (kind is float and type(value) is int):
+            raise self.error(key, f"must be {_KINDS[kind]}")
+        return cast(T, value)
+
+    def table(self, key: str, shorthand: str | None = None) -> "Table":
+        """With a `shorthand`, a plain value stands for a table with that one key."""
+        value = self.data.get(key, {})
+        data = {shorthand: value} if shorthand and not isinstance(value, dict) else self.get(key, dict, {})
+        return Table(self.file, self.lines, (*self.path, key), data)
+
+    def expression(self, key: str, text: object, functions: Mapping[str, int], names: Collection[str] | None) -> Written:
+        if type(text) not in (str, int, float):
+            raise self.error(key, "is missing" if text is None else "must be an expression in quotes")
+        try:
+            return Written(parse(str(text), functions, names), " ".join(str(text).split()))
+        except ExpressionError as error:
+            raise self.error(key, str(error)) from None
+
+    def check_name(self, key: str, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,47}", name):
+            raise self.error(key, "a name is a letter and then up to 47 letters, digits and underscores")
+        return name

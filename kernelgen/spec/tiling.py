@@ -1,0 +1,79 @@
+"""Reads a spec's sizes, tiles, VTCM buffers, paths and variants."""
+
+from itertools import product
+
+from kernelgen.spec.expression import Expr, names_in
+from kernelgen.spec.integers import FUNCTIONS, evaluate
+from kernelgen.spec.model import Buffer, Route, Shrink, Tile
+from kernelgen.spec.table import Table
+
+TILE_ALIGNMENT = 2048
+
+
+def _integer(table: Table, key: str, names: list[str], default: object = None) -> Expr:
+    return table.expression(key, table.data.get(key, default), FUNCTIONS, names).expr
+
+
+def read_sizes(sizes: Table, names: list[str]) -> list[tuple[str, Expr]]:
+    order = list(sizes)
+    return [(sizes.check_name(name, name), _integer(sizes, name, names + order[:i])) for i, name in enumerate(order)]
+
+
+def _read_tiles(tiling: Table, names: list[str]) -> list[Tile]:
+    tiles: list[Tile] = []
+    for name in tiling:
+        table = tiling.table(tiling.check_name(name, name), shorthand="start")
+        table.allow("start", "multiple")
+        if table.get("multiple", int, 1) < 1:
+            raise table.error("multiple", "must be positive")
+        tiles.append(Tile(name, _integer(table, "start", names + [t.name for t in tiles]), table.get("multiple", int, 1)))
+    return tiles
+
+
+def read_buffers(vtcm: Table, names: list[str]) -> tuple[Buffer, ...]:
+    buffers = []
+    for name in vtcm:
+        table = vtcm.table(vtcm.check_name(name, name), shorthand="bytes")
+        table.allow("bytes", "tiles")
+        alignment = TILE_ALIGNMENT if table.get("tiles", bool, False) else 128
+        buffers.append(Buffer(name, _integer(table, "bytes", names), alignment))
+    return tuple(buffers)
+
+
+def _read_shrink(table: Table, names: list[str], tiles: list[str]) -> tuple[Shrink, ...]:
+    steps = []
+    for text in table.get("shrink", list, []):
+        condition = table.expression("shrink", text, FUNCTIONS, names + tiles).expr
+        first = next(iter(names_in(condition)), "")
+        if first not in tiles:
+            raise table.error("shrink", f'"{text}" must begin with the tile that it halves')
+        steps.append(Shrink(first, condition))
+    return tuple(steps)
+
+
+def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
+    common, paths = _read_tiles(spec.table("tiling"), names), spec.table("paths")
+    common_names = [tile.name for tile in common]
+    routes = []
+    for name in paths:
+        path = paths.table(paths.check_name(name, name))
+        path.allow("when", "cost", "shrink", "tiling", "vtcm")
+        tiles = (*common, *_read_tiles(path.table("tiling"), names + common_names))
+        tile_names = [tile.name for tile in tiles]
+        when, cost = _integer(path, "when", names, 1), _integer(path, "cost", names, 0)
+        buffers = read_buffers(path.table("vtcm"), names + tile_names)
+        routes.append(Route(name, when, cost, tiles, buffers, _read_shrink(path, names, tile_names)))
+    if routes:
+        return tuple(routes)
+    always = _integer(spec, "when", [], 1)
+    return (Route("main", always, always, tuple(common), (), _read_shrink(spec, names, common_names)),)
+
+
+def read_variants(variants: Table) -> tuple[dict[str, bool], ...]:
+    variants.allow("axes", "where")
+    axes = [variants.check_name("axes", str(axis)) for axis in variants.get("axes", list, [])]
+    if len(axes) > 6:
+        raise variants.error("axes", "there may be at most 6")
+    wanted = _integer(variants, "where", axes, 1)
+    combinations = (dict(zip(axes, reversed(on), strict=True)) for on in product((False, True), repeat=len(axes)))
+    return tuple(variant for variant in combinations if evaluate(wanted, variant))

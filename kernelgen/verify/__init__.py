@@ -1,0 +1,65 @@
+"""Runs each op's cases, and compares the results with the references."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelgen.errors import KernelError
+from kernelgen.run.link import Image
+from kernelgen.run.npu import Npu
+from kernelgen.run.tensors import Quantized
+from kernelgen.spec.model import Spec
+from kernelgen.verify import attention
+from kernelgen.verify.case import Case, exact, nmse
+
+_CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {"attention": attention.cases}
+
+
+@dataclass(frozen=True)
+class Result:
+    op: str
+    case: str
+    passed: bool
+    nmse: float | None  # None if there is no finite figure.
+    bound: float
+    error: str | None
+
+
+def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
+    return [case for case in _CASES[spec.schedule](spec) if case.quick or not quick]
+
+
+def check(npu: Npu, op: str, case: Case) -> Result:
+    problem = case.make(np.random.default_rng(zlib.crc32(case.name.encode())))
+    try:
+        got = npu.run(op, *problem.tensors, **problem.keywords)
+    except KernelError as error:
+        return Result(op, case.name, False, None, problem.bound, str(error))
+    got = exact(got) if isinstance(got, Quantized) else got
+    figure = nmse(got, problem.want)
+    passed = figure <= problem.bound
+    return Result(op, case.name, passed, figure if np.isfinite(figure) else None, problem.bound, None if passed else _worst(got, problem.want))
+
+
+def _worst(got: np.ndarray, want: np.ndarray) -> str:
+    if got.size != want.size:
+        return f"the result has the shape {got.shape}, not {want.shape}"
+    want = want.reshape(got.shape)
+    with np.errstate(invalid="ignore"):
+        same = (got == want) | (np.isnan(got.astype(np.float64)) & np.isnan(want))
+        errors = np.where(same, 0, np.nan_to_num(np.abs(got.astype(np.float64) - want), nan=np.inf))
+    at = np.unravel_index(errors.argmax(), got.shape)
+    return f"worst at {[int(i) for i in at]}: got {float(got[at]):.8g}, want {want[at]:.8g}"
+
+
+def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]]) -> Iterator[Result]:
+    with ExitStack() as stack:
+        npus: dict[tuple[int, int], Npu] = {}
+        for spec, case in work:
+            resources = (case.threads or image.arch.hvx_units, case.vtcm or image.arch.vtcm_bytes)
+            if resources not in npus:
+                npus[resources] = stack.enter_context(Npu(specs, image, *resources))
+            yield check(npus[resources], spec.name, case)

@@ -1,0 +1,148 @@
+"""The cases for attention. Each runs on both paths."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernelgen.dtypes import Array
+from kernelgen.references.attention import flash_attn_ext
+from kernelgen.spec.model import Spec
+from kernelgen.verify.case import Case, Problem, exact, nmse, stored
+
+BOUND = 1e-5
+LARGE_SCORE = 16
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int = 37
+    keys: int = 150
+    heads: int = 4
+    kv_heads: int = 2
+    dk: int = 64
+    dv: int = 64
+    batch: int = 1
+    kv_batch: int | None = None
+    mask: str | None = "causal"
+    mask_heads: int = 1
+    mask_batch: int = 1
+    q_type: str = "f32"
+    kv_type: str = "f16"
+    out_type: str = "f32"
+    max_bias: float = 0
+    softcap: float = 0
+    sinks: bool = False
+    spread: float = 1.5  # The standard deviation of the scores.
+    views: bool = False
+    poison: bool = False  # NaN wherever a kernel must not look.
+    backend: str = "auto"
+
+    def __call__(self, rng: np.random.Generator) -> Problem:
+        kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
+        q = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(_numpy(self.q_type))
+        k, v = rng.normal(size=(*kv_shape, self.dk)), rng.normal(size=(*kv_shape, self.dv))
+        mask = self._mask(rng)
+        if self.poison and mask is not None:
+            unseen = (mask == -np.inf).all(axis=(0, 1, 2))
+            k[:, :, unseen] = v[:, :, unseen] = np.nan
+        tensors = [q, stored(k, self.kv_type), stored(v, self.kv_type), mask]
+        if self.views:
+            tensors = [_as_view(t, rng) if isinstance(t, np.ndarray) else t for t in tensors]
+        sinks = rng.normal(2, 3, self.heads).astype(np.float32) if self.sinks else None
+        scalars = {"scale": float(np.float32(self.dk**-0.5)), "max_bias": self.max_bias, "logit_softcap": self.softcap}
+        arguments = [None if t is None else exact(t) for t in tensors]
+
+        def reference(fp16_scores: bool) -> Array:
+            return flash_attn_ext(*arguments, sinks=sinks, **scalars, fp16_scores=fp16_scores)  # type: ignore[arg-type]
+
+        want, bound = reference(False), BOUND
+        if self.backend != "hvx" and self.spread > LARGE_SCORE / 2:
+            bound = max(BOUND, 4 * nmse(reference(True), want))
+        keywords = scalars | {"sinks": sinks, "dtype": self.out_type, "backend": self.backend}
+        return Problem(tuple(tensors), keywords, want, bound)
+
+    def _mask(self, rng: np.random.Generator) -> Array | None:
+        if not self.mask:
+            return None
+        shape = (self.mask_batch, self.mask_heads, self.rows, self.keys)
+        age = np.arange(self.rows)[:, None] + max(self.keys - self.rows, 0) - np.arange(self.keys)
+        values = np.zeros(shape)
+        if self.mask in ("bias", "ragged"):
+            values = rng.uniform(-3, 1, shape)
+        elif self.mask == "distance":
+            values -= np.abs(age)
+        elif self.mask == "finite":
+            values -= 20 * (age % 7 > 0) + 20 * (np.arange(self.rows)[:, None] % 2)
+        hidden = {
+            "causal": age < 0,
+            "distance": age < 0,
+            "window": (age < 0) | (age >= 70),
+            "holes": (np.arange(self.keys) // 45 % 3 == 1) | (np.arange(self.keys) % 11 == 3),
+            "ragged": (rng.random(shape) < 0.4) | (np.arange(self.rows)[:, None] % 5 == 2),
+            "everything": np.True_,
+        }.get(self.mask, np.False_)
+        return np.where(hidden, -np.inf, values).astype(np.float16)
+
+
+def _numpy(name: str) -> type:
+    return np.float32 if name == "f32" else np.float16
+
+
+def _as_view(x: Array, rng: np.random.Generator) -> Array:
+    """The same values, with the outer axes in another order in memory and NaN all round them."""
+    order = (*rng.permutation(3), 3)
+    shape = [x.shape[axis] for axis in order]
+    backing = np.full([n + rng.integers(4) for n in shape], np.nan, x.dtype)
+    view = backing[tuple(slice(n) for n in shape)].transpose(np.argsort(order))
+    view[...] = x
+    return view
+
+
+def _small_probabilities(backend: str, rows: int) -> Problem:
+    q, k, v = np.zeros((1, 1, rows, 64), np.float32), *np.zeros((2, 1, 1, 16384, 64), np.float16)
+    q[..., 0], k[0, 0, 1:, 0], v[0, 0, 0] = 1, -12, 1
+    return Problem((q, k, v), {"backend": backend}, flash_attn_ext(exact(q), exact(k), exact(v)), BOUND)
+
+
+QUICK = {
+    "causal, grouped queries": Shape(),
+    "no mask": Shape(mask=None, heads=2),
+    "decode": Shape(rows=1, keys=700, heads=9, kv_heads=3),
+    "ALiBi, soft-cap and sinks": Shape(mask="distance", heads=6, max_bias=8, softcap=10, sinks=True),
+}
+
+OTHERS = {
+    "shared mask, no groups": Shape(mask="bias", heads=2),
+    "per-head mask": Shape(mask="ragged", mask_heads=4),
+    "mask planes repeat": Shape(mask="ragged", heads=6, mask_heads=2, batch=4, kv_batch=2, mask_batch=2, rows=9),
+    "ALiBi": Shape(mask="distance", heads=12, kv_heads=4, max_bias=8, rows=13),
+    "ALiBi, per-head mask": Shape(mask="bias", mask_heads=4, max_bias=4),
+    "soft-cap": Shape(softcap=4),
+    "soft-cap, no mask": Shape(mask=None, softcap=30),
+    "sinks": Shape(mask="ragged", sinks=True),
+    "sliding window": Shape(mask="window", rows=70, keys=700, heads=2, kv_heads=1, poison=True),
+    "NaN at masked keys": Shape(mask="holes", keys=333, poison=True, views=True),
+    "finite mask is a bias": Shape(mask="finite"),
+    "everything masked": Shape(mask="everything", poison=True, sinks=True),
+    "f16 in and out": Shape(q_type="f16", out_type="f16", dk=80, dv=80),
+    "Q8_0": Shape(kv_type="q8_0", dk=96, dv=192),
+    "views and batches": Shape(batch=2, views=True, heads=3, kv_heads=1, dk=40, dv=40),
+    "one key": Shape(rows=1, keys=1, heads=1, kv_heads=1),
+    "no keys": Shape(keys=0),
+    "group of 40": Shape(rows=3, heads=40, kv_heads=1, dk=72, dv=104),
+    "several blocks": Shape(rows=20, keys=1100, dk=128, dv=128, kv_heads=1),
+    "head size 576 and 512": Shape(rows=5, keys=70, kv_heads=1, dk=576, dv=512),
+    "scores of hundreds": Shape(spread=100),
+    "128k keys": Shape(rows=1, keys=131072, heads=1, kv_heads=1, mask="causal", spread=0.01, dk=40, dv=40),
+}
+
+
+def cases(_: Spec) -> Iterator[Case]:
+    for backend in ("hmx", "hvx"):
+        for name, shape in (QUICK | OTHERS).items():
+            yield Case(f"{backend}: {name}", replace(shape, backend=backend), quick=name in QUICK)
+        yield Case(f"{backend}: small probabilities", lambda _, backend=backend: _small_probabilities(backend, 1))  # type: ignore[misc]
+        for name, dim in (("one thread", 64), ("head size 576", 576)):
+            shape = Shape(rows=19, keys=100, dk=dim, dv=dim, backend=backend)
+            yield Case(f"{backend}: 256 KiB, {name}", shape, threads=1 if dim == 64 else None, vtcm=256 << 10)

@@ -1,0 +1,21 @@
+#include "checks.h"
+
+status refuse_tensor(const char *op, const char *name, const struct tensor *t, uint64_t types) {
+    if (!t)
+        return REFUSE(INVAL_PARAMS, "%s: the tensor %s is missing", op, name);
+    if (!(types >> t->type & 1))
+        return REFUSE(NO_SUPPORT, "%s: %s has the unsupported dtype %s", op, name, htp_types[t->type].name);
+    if (t->flags & HTP_TENSOR_TILED)
+        return REFUSE(NO_SUPPORT, "%s: %s cannot be in a tiled layout", op, name);
+    return REFUSE(NO_SUPPORT, "%s: the last axis of %s is not contiguous", op, name);
+}
+
+status refuse_axis(const char *op, const char *name, const char *axis, uint32_t got, uint32_t wanted) {
+    return REFUSE(INVAL_PARAMS, "%s: the shapes do not match: %s has %u along %s, which must be %u", op, name,
+                  (unsigned)got, axis, (unsigned)wanted);
+}
+
+status refuse_vtcm(const char *op, uint32_t needed, const struct op *granted) {
+    return REFUSE(VTCM_TOO_SMALL, "%s: the smallest tile needs %u KiB of VTCM, and %u KiB was granted.", op,
+                  (unsigned)ceil_div(needed, 1024), (unsigned)(granted->vtcm_bytes / 1024));
+}
