@@ -12,13 +12,10 @@ from kernelgen.build.cache import cached, digest, run_tool
 from kernelgen.build.imports import check_symbols
 from kernelgen.build.objects import INCLUDES, WARNINGS, compile_each
 from kernelgen.errors import BuildError
+from kernelgen.locations import CMAKE
 from kernelgen.render.tree import SourceTree
 
-# The device's loader wants a System V hash table, and two segments on pages of 4 KiB.
-LINK_FLAGS = (
-    "-shared", "-Bsymbolic", "--hash-style=sysv", "--no-rosegment", "--gc-sections",
-    "-z", "max-page-size=4096", "-z", "norelro", "-z", "separate-loadable-segments",
-)  # fmt: skip
+LINK_FLAGS = tuple(shlex.split((CMAKE / "link-flags.txt").read_text(), comments=True))
 
 
 @dataclass(frozen=True)

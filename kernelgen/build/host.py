@@ -15,10 +15,13 @@ _HEADERS = (EMULATOR / "core", EMULATOR / "emu/include")
 _NATIVE = "-march=native" if platform.machine() in ("x86_64", "AMD64") else "-mcpu=native"
 
 
+def plain_compiler() -> tuple[str, ...]:
+    return (*shlex.split(os.environ.get("CC") or "cc"), *WARNINGS, "-g", "-pthread")
+
+
 def compiler() -> tuple[str, ...]:
     """KERNELGEN_SANITIZE names sanitizers as -fsanitize= does."""
-    command = (*shlex.split(os.environ.get("CC") or "cc"), *WARNINGS, "-g", "-pthread")
-    sanitizers = os.environ.get("KERNELGEN_SANITIZE")
+    command, sanitizers = plain_compiler(), os.environ.get("KERNELGEN_SANITIZE")
     return (*command, f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all") if sanitizers else command
 
 
@@ -53,7 +56,7 @@ def host_library(tree: SourceTree) -> Path:
     command = compiler()
     flags = ["-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", *INCLUDES, *(f"-I{f}" for f in _HEADERS)]
     key = digest(identity(command), flags, contents(file for folder in _HEADERS for file in folder.glob("*.[hd]*")))
-    names = [name for name in tree.files if name.endswith(".c") and name != "runtime/divide.c"]
+    names = [name for name in tree.files if name.endswith(".c") and name != "runtime/builtins.c"]
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, "-Werror", "-c", name, "-o", out / "code.o"], root)

@@ -13,12 +13,12 @@ from kernelgen.spec.model import Scalar, Spec, Tensor
 from kernelgen.spec.schedules import SCHEDULES
 from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
 from kernelgen.spec.table import Table
-from kernelgen.spec.tiling import read_buffers, read_routes, read_sizes, read_variants
+from kernelgen.spec.tiling import read_buffers, read_example, read_routes, read_sizes, read_variants
 
 FORMAT = 1
 _KEYS = (
     "format", "name", "summary", "schedule", "opcode", "require", "shrink",
-    "tensors", "scalars", "sizes", "tiling", "vtcm", "paths", "variants",
+    "tensors", "scalars", "sizes", "tiling", "vtcm", "paths", "variants", "example",
 )  # fmt: skip
 
 
@@ -88,6 +88,7 @@ def _read_spec(table: Table, built_in: bool) -> Spec:
         routes=routes,
         variants=read_variants(table.table("variants")),
         formula=(),
+        example=read_example(table.table("example"), symbols),
     )
 
 

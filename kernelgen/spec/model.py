@@ -92,6 +92,7 @@ class Spec:
     routes: tuple[Route, ...]
     variants: tuple[dict[str, bool], ...]
     formula: tuple[tuple[str, Expr], ...]
+    example: tuple[tuple[str, Expr], ...]  # The sizes that `explain` assumes.
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:

@@ -77,3 +77,8 @@ def read_variants(variants: Table) -> tuple[dict[str, bool], ...]:
     wanted = _integer(variants, "where", axes, 1)
     combinations = (dict(zip(axes, reversed(on), strict=True)) for on in product((False, True), repeat=len(axes)))
     return tuple(variant for variant in combinations if evaluate(wanted, variant))
+
+
+def read_example(example: Table, symbols: list[str]) -> tuple[tuple[str, Expr], ...]:
+    example.allow(*symbols)
+    return tuple((name, _integer(example, name, symbols)) for name in example)

@@ -1,5 +1,5 @@
-/* Hexagon has no integer divide, so the compiler calls these. The SDK brings its own. */
-#include <stdint.h>
+/* What upstream LLVM calls and the SDK would link in: Hexagon has no integer divide. */
+#include "dsp_os.h"
 
 static inline uint32_t divide(uint32_t n, uint32_t d, uint32_t *remainder) {
     uint32_t quotient = 0;
@@ -27,4 +27,8 @@ uint32_t __hexagon_umodsi3(uint32_t n, uint32_t d) {
     uint32_t remainder;
     divide(n, d, &remainder);
     return remainder;
+}
+
+void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *target, const void *source, size_t bytes) {
+    return memcpy(target, source, bytes);
 }

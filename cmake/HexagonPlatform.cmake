@@ -1,0 +1,12 @@
+# Read after CMake's own platform rules, which give a bare system no shared libraries.
+set_property(GLOBAL PROPERTY TARGET_SUPPORTS_SHARED_LIBS TRUE)
+set(CMAKE_SHARED_LIBRARY_SUFFIX .so)
+set(CMAKE_C_COMPILE_OPTIONS_PIC -fpic)
+if(KERNELGEN_TOOLCHAIN STREQUAL "llvm")
+    file(READ "${CMAKE_CURRENT_LIST_DIR}/link-flags.txt" link_flags)
+    string(REGEX REPLACE "#[^\n]*|\n" " " link_flags "${link_flags}")
+    list(JOIN KERNELGEN_LLD "\" \"" linker)
+    set(CMAKE_C_CREATE_SHARED_LIBRARY "\"${linker}\" ${link_flags} <OBJECTS> -o <TARGET>")
+else()
+    set(CMAKE_C_CREATE_SHARED_LIBRARY "<CMAKE_C_COMPILER> -shared <LINK_FLAGS> <OBJECTS> -o <TARGET>")
+endif()

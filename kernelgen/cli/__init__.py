@@ -1,0 +1,80 @@
+"""The `kernelgen` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from kernelgen.arch import ARCHS
+from kernelgen.cli import building, describing, running
+from kernelgen.errors import Error
+from kernelgen.run.images import BACKENDS
+
+_OPTIONS: dict[str, dict[str, object]] = {
+    "--arch": {"default": "v79", "help": f"one of {', '.join(ARCHS)} (default: v79)"},
+    "--specs": {"type": Path, "metavar": "DIR", "help": "a folder of your own specs"},
+    "--on": {"default": "emu", "choices": BACKENDS, "help": "how to run the kernels (default: emu)"},
+    "--json": {"action": "store_true", "help": "print JSON"},
+    "ops": {"nargs": "*", "metavar": "OP", "help": "the ops (default: all)"},
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kernelgen", description="Kernels for Qualcomm's Hexagon NPU, from short specs.")
+    parser.add_argument("--version", action="version", version=f"kernelgen {metadata.version('kernelgen')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, function: Callable[[argparse.Namespace], int], *shared: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=function.__doc__, description=function.__doc__, allow_abbrev=False)
+        command.set_defaults(function=function)
+        for option in shared:
+            command.add_argument(option, **_OPTIONS[option])  # type: ignore[arg-type]
+        return command
+
+    command = add("build", building.build, "--arch", "--specs")
+    command.add_argument("--out", type=Path, default=Path("build"), metavar="DIR", help="where the library goes (default: build)")
+    command.add_argument("--ops", default="", metavar="A,B", help="only these ops")
+    command.add_argument("--toolchain", default="llvm", choices=("llvm", "sdk"), help="sdk needs HEXAGON_SDK_ROOT")
+
+    command = add("generate", building.generate_c, "--arch", "--specs")
+    command.add_argument("--out", type=Path, metavar="DIR", help="where the C goes (default: generated/ARCH)")
+    command.add_argument("--check", action="store_true", help="write nothing; print the diff and fail if it is stale")
+
+    add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json")
+    add("list", describing.list_ops, "--specs", "--json")
+
+    command = add("explain", describing.explain_op, "--arch", "--specs")
+    command.add_argument("op", metavar="OP")
+    command.add_argument("settings", nargs="*", metavar="SYMBOL=VALUE", help="a size, a scalar, or a tensor's dtype")
+    command.add_argument("--vtcm", metavar="SIZE", help="the VTCM that is granted, such as 2M")
+
+    command = add("llama", running.run_llama, "--arch", "--on")
+    command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")
+    command.add_argument("tool", metavar="TOOL", help="such as test-backend-ops or llama-perplexity")
+    command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the tool")
+
+    command = add("abi", describing.compare_abi)
+    command.add_argument("checkout", type=Path, metavar="PATH", help="a llama.cpp checkout")
+    command.add_argument("--write", action="store_true", help="replace kernelgen's table with the checkout's")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        status: int = arguments.function(arguments)
+        sys.stdout.flush()
+    except Error as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"{error.filename or 'kernelgen'}: {error.strerror}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,63 @@
+"""`verify` and `llama`."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from kernelgen.arch import Arch, find_arch
+from kernelgen.errors import UsageError
+from kernelgen.llama.environment import host_environment
+from kernelgen.llama.source import find_source
+from kernelgen.llama.tools import build_target
+from kernelgen.run.images import build_image
+from kernelgen.spec.load import load_specs, select
+from kernelgen.spec.model import Spec
+from kernelgen.terminal import note, progress, table
+from kernelgen.verify import Result, cases_of, verify
+
+
+def run_cases(library: Sequence[Spec], ops: Sequence[Spec], arch: Arch, on: str, quick: bool = False) -> list[Result]:
+    with progress(f"Compiling for {on}"):
+        image = build_image(library, arch, on)
+    work, results = [(spec, case) for spec in ops for case in cases_of(spec, quick)], []
+    with progress("Verifying") as advance:
+        for result in verify(image, library, work):
+            results.append(result)
+            advance(len(results), len(work))
+    return results
+
+
+def summary_table(results: Sequence[Result]) -> str:
+    rows = [
+        (r.op, r.case, "-" if r.nmse is None else f"{r.nmse:.1e}", f"{r.bound:.0e}", "ok" if r.passed else f"FAILED: {r.error}")
+        for r in results
+    ]
+    return table(("op", "case", "NMSE", "bound", "result"), rows, right=(2, 3))
+
+
+def verify_ops(args: Namespace) -> int:
+    """Compare the kernels with float64 references."""
+    specs = load_specs(args.specs)
+    results = run_cases(specs, select(specs, args.ops), find_arch(args.arch), args.on)
+    passed = sum(result.passed for result in results)
+    if args.json:
+        print(json.dumps([asdict(result) for result in results], indent=1))
+    else:
+        print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {args.on}, for {args.arch}.")
+    return int(passed < len(results))
+
+
+def run_llama(args: Namespace) -> int:
+    """Run one of llama.cpp's tools, with these kernels as its Hexagon device."""
+    arch, specs = find_arch(args.arch), load_specs()
+    tool = build_target(find_source(args.llama_cpp), args.tool) / args.tool
+    if not tool.is_file():
+        raise UsageError(f"{args.tool} is not one of llama.cpp's programs")
+    with progress(f"Compiling for {args.on}"):
+        environment = host_environment(build_image(specs, arch, args.on), specs)
+    note(f"GGML_HEXAGON_OPFILTER='{environment['GGML_HEXAGON_OPFILTER']}'")
+    sys.stdout.flush()
+    os.execve(tool, [str(tool), *args.arguments], environment)
