@@ -37,7 +37,9 @@ def layers() -> Iterator[tuple[Array, Array, Array, Array]]:
     angles = np.outer(np.arange(TOKENS), config["rope_theta"] ** (-np.arange(0, size, 2) / size))
 
     def norm(x: Array, name: str) -> Array:
-        scaled: Array = x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"]) * weights[f"{name}.weight"]
+        scaled: Array = (
+            x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"]) * weights[f"{name}.weight"]
+        )
         return scaled
 
     def linear(x: Array, name: str) -> Array:
@@ -71,7 +73,9 @@ def main() -> int:
         print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {npu.stats.hmx_tiles:9}")
         passed &= max(prefill, decode) <= BOUND and prefill_tiles > 0 and npu.stats.hmx_tiles == 0
         worst = [max(worst[0], prefill), max(worst[1], decode)]
-    print(f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}\n{'passed' if passed else 'FAILED'}: the bound is {BOUND}")
+    print(
+        f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}\n{'passed' if passed else 'FAILED'}: the bound is {BOUND}"
+    )
     return int(not passed)
 
 

@@ -26,10 +26,14 @@ def read_abi(checkout: Path) -> Abi:
         defines, enums, structs = _read_header(_without_comments(header.read_text()))
         idl = _without_comments((header.parent / "htp_iface.idl").read_text())
     except OSError as error:
-        raise UsageError(f"{checkout} is not a llama.cpp with the Hexagon backend: cannot read {error.filename}") from None
+        raise UsageError(
+            f"{checkout} is not a llama.cpp with the Hexagon backend: cannot read {error.filename}"
+        ) from None
     except (pycparser.c_parser.ParseError, KeyError, AttributeError, ValueError) as error:
         raise UsageError(f"{header}: cannot read the wire format: {error}") from None
-    methods = {name: " ".join(arguments.split()) for name, arguments in re.findall(r"AEEResult\s+(\w+)\((.*?)\)", idl, re.S)}
+    methods = {
+        name: " ".join(arguments.split()) for name, arguments in re.findall(r"AEEResult\s+(\w+)\((.*?)\)", idl, re.S)
+    }
     return Abi(defines, enums, structs, methods, {name: _digest(checkout / BACKEND / name) for name in WATCHED})
 
 

@@ -45,7 +45,9 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
 
 def run_tool(command: Sequence[str | Path], folder: Path | None = None) -> str:
     try:
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
     except OSError as error:
         raise BuildError(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode:

@@ -63,7 +63,9 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
     folders = compile_each(tree, names, digest(identity(command), flags), compile_one)
 
     def link(out: Path) -> None:
-        run_tool([*linker(), "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library])
+        run_tool(
+            [*linker(), "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library]
+        )
         check_symbols(out / arch.library)
 
     library = cached("libraries", digest(folders, LINK_FLAGS), link) / arch.library

@@ -35,14 +35,19 @@ def emulator_program(backend: str) -> Path:
     """The process that stands in for a device: `emu` or `sim`."""
     folders = [EMULATOR / "core", EMULATOR / "os", EMULATOR / backend]
     includes = [*folders, *_HEADERS, TEMPLATES / "runtime"]
-    headers = contents([*(f for folder in includes[:-1] for f in folder.glob("*.[hd]*")), TEMPLATES / "runtime/dsp_os.h"])
+    headers = contents(
+        [*(f for folder in includes[:-1] for f in folder.glob("*.[hd]*")), TEMPLATES / "runtime/dsp_os.h"]
+    )
     command = compiler()
     flags = ["-O3", _NATIVE, "-fno-trapping-math", "-fno-math-errno", "-ffp-contract=off"]
     flags += [f"-iquote{folder}" for folder in includes]
 
     def compile_one(source: Path) -> Path:
         key = digest(identity(command), flags, headers, source.read_bytes())
-        return cached("objects", key, lambda out: run_tool([*command, *flags, "-c", source, "-o", out / "code.o"])) / "code.o"
+        return (
+            cached("objects", key, lambda out: run_tool([*command, *flags, "-c", source, "-o", out / "code.o"]))
+            / "code.o"
+        )
 
     objects = in_parallel(compile_one, sorted(source for folder in folders for source in folder.glob("*.c")))
 
@@ -62,4 +67,9 @@ def host_library(tree: SourceTree) -> Path:
         run_tool([*command, *flags, "-Werror", "-c", name, "-o", out / "code.o"], root)
 
     objects = [folder / "code.o" for folder in compile_each(tree, names, key, compile_one)]
-    return cached("libraries", digest(objects), lambda out: run_tool([*command, "-shared", *objects, "-o", out / "host.so"])) / "host.so"
+    return (
+        cached(
+            "libraries", digest(objects), lambda out: run_tool([*command, "-shared", *objects, "-o", out / "host.so"])
+        )
+        / "host.so"
+    )

@@ -26,7 +26,9 @@ def on_disk(tree: SourceTree) -> Path:
     return cached("sources", digest(tree.files), tree.write)
 
 
-def compile_each(tree: SourceTree, names: Iterable[str], key: str, compile_one: Callable[[Path, str, Path], object]) -> list[Path]:
+def compile_each(
+    tree: SourceTree, names: Iterable[str], key: str, compile_one: Callable[[Path, str, Path], object]
+) -> list[Path]:
     """`compile_one(root, name, folder)` fills the folder. Returns the folders."""
     root, headers = on_disk(tree), digest({name: text for name, text in tree.files.items() if name.endswith(".h")})
 

@@ -22,7 +22,9 @@ _OPTIONS: dict[str, dict[str, object]] = {
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="kernelgen", description="Kernels for Qualcomm's Hexagon NPU, from short specs.")
+    parser = argparse.ArgumentParser(
+        prog="kernelgen", description="Kernels for Qualcomm's Hexagon NPU, from short specs."
+    )
     parser.add_argument("--version", action="version", version=f"kernelgen {metadata.version('kernelgen')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -34,7 +36,9 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     command = add("build", building.build, "--arch", "--specs")
-    command.add_argument("--out", type=Path, default=Path("build"), metavar="DIR", help="where the library goes (default: build)")
+    command.add_argument(
+        "--out", type=Path, default=Path("build"), metavar="DIR", help="where the library goes (default: build)"
+    )
     command.add_argument("--ops", default="", metavar="A,B", help="only these ops")
     command.add_argument("--toolchain", default="llvm", choices=("llvm", "sdk"), help="sdk needs HEXAGON_SDK_ROOT")
 

@@ -46,7 +46,14 @@ def _vtcm_map(choice: Choice) -> str:
     for buffer in choice.buffers:
         start = buffer.offset * MAP_WIDTH // choice.slice_bytes
         width = max(1, (buffer.offset + buffer.bytes) * MAP_WIDTH // choice.slice_bytes - start)
-        rows.append((buffer.name, f"0x{buffer.offset:x}", show_bytes(buffer.bytes), ("." * start + "#" * width).ljust(MAP_WIDTH, ".")))
+        rows.append(
+            (
+                buffer.name,
+                f"0x{buffer.offset:x}",
+                show_bytes(buffer.bytes),
+                ("." * start + "#" * width).ljust(MAP_WIDTH, "."),
+            )
+        )
     return table(("buffer", "offset", "size", "one worker's slice"), rows, right=(1, 2))
 
 

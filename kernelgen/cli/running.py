@@ -32,7 +32,13 @@ def run_cases(library: Sequence[Spec], ops: Sequence[Spec], arch: Arch, on: str,
 
 def summary_table(results: Sequence[Result]) -> str:
     rows = [
-        (r.op, r.case, "-" if r.nmse is None else f"{r.nmse:.1e}", f"{r.bound:.0e}", "ok" if r.passed else f"FAILED: {r.error}")
+        (
+            r.op,
+            r.case,
+            "-" if r.nmse is None else f"{r.nmse:.1e}",
+            f"{r.bound:.0e}",
+            "ok" if r.passed else f"FAILED: {r.error}",
+        )
         for r in results
     ]
     return table(("op", "case", "NMSE", "bound", "result"), rows, right=(2, 3))

@@ -70,5 +70,7 @@ def choose(spec: Spec, given: Mapping[str, int]) -> Choice:
         step = next((step for step in route.shrink if evaluate(step.condition, values)), None)
         if not step:
             needed, granted = -(-used * values["WORKERS"] // 1024), values["npu.vtcm"] // 1024
-            raise KernelError(f"{spec.name}: the smallest tile needs {needed} KiB of VTCM, and {granted} KiB was granted.")
+            raise KernelError(
+                f"{spec.name}: the smallest tile needs {needed} KiB of VTCM, and {granted} KiB was granted."
+            )
         values[step.tile] = evaluate(halved(tiles[step.tile]), values)

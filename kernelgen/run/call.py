@@ -46,7 +46,9 @@ def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) 
     rank = max(len(getattr(value, "shape", ())) for value in given.values())
     while len(shape) > rank and shape[0] == 1:
         del shape[0]
-    return Call(spec, tuple(inputs.values()), tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape))
+    return Call(
+        spec, tuple(inputs.values()), tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape)
+    )
 
 
 def symbol_values(spec: Spec, inputs: Mapping[str, Operand | None]) -> dict[str, int]:
@@ -96,5 +98,7 @@ def _result_type(spec: Spec, inputs: Mapping[str, Operand | None], wanted: objec
     dtype = choices[0] if wanted is None else find_dtype(wanted)
     if dtype is None or dtype not in choices:
         shown = dtype.name if dtype else getattr(wanted, "__name__", wanted)
-        raise KernelError(f"{spec.name}: the result's dtype cannot be {shown}, only {' or '.join(d.name for d in choices)}")
+        raise KernelError(
+            f"{spec.name}: the result's dtype cannot be {shown}, only {' or '.join(d.name for d in choices)}"
+        )
     return dtype

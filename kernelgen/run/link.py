@@ -66,7 +66,9 @@ class Link:
         self._log_read = 0
         ends = [far_calls.fileno(), far_queue.fileno()]
         command = [str(image.program), *map(str, ends), *image.arguments(hvx_units)]
-        self.process = subprocess.Popen(command, pass_fds=ends, stdin=subprocess.DEVNULL, stderr=self._log, process_group=0)
+        self.process = subprocess.Popen(
+            command, pass_fds=ends, stdin=subprocess.DEVNULL, stderr=self._log, process_group=0
+        )
         far_calls.close()
         far_queue.close()
 
@@ -82,7 +84,9 @@ class Link:
         self._log_read += len(text)
         return "\n".join(line.removeprefix("npu: ") for line in text.decode(errors="replace").splitlines())
 
-    def invoke(self, handle: int, scalars: int, inputs: Sequence[bytes] = (), outputs: Sequence[int] = ()) -> tuple[int, int, bytes]:
+    def invoke(
+        self, handle: int, scalars: int, inputs: Sequence[bytes] = (), outputs: Sequence[int] = ()
+    ) -> tuple[int, int, bytes]:
         """Returns the error, the handle and the outputs."""
         sizes = [*map(len, inputs), *outputs]
         return self._call(Kind.INVOKE, scalars, handle, struct.pack(f"<{len(sizes)}I", *sizes) + b"".join(inputs))
@@ -110,11 +114,15 @@ class Link:
         n_buffers, _, payload = self._receive(self._queue)
         return payload[n_buffers * _BUFFER.size :], n_buffers
 
-    def _call(self, kind: Kind, number: int = 0, value: int = 0, payload: bytes = b"", fds: Sequence[int] = ()) -> tuple[int, int, bytes]:
+    def _call(
+        self, kind: Kind, number: int = 0, value: int = 0, payload: bytes = b"", fds: Sequence[int] = ()
+    ) -> tuple[int, int, bytes]:
         self._send(self._calls, kind, number, value, payload, fds)
         return self._receive(self._calls)
 
-    def _send(self, channel: socket.socket, kind: Kind, number: int, value: int, payload: bytes, fds: Sequence[int] = ()) -> None:
+    def _send(
+        self, channel: socket.socket, kind: Kind, number: int, value: int, payload: bytes, fds: Sequence[int] = ()
+    ) -> None:
         header = _HEADER.pack(kind, number, value, len(payload), 0)
         try:
             if fds:

@@ -35,7 +35,9 @@ class Session:
 
     def call(self, method: Method, arguments: bytes = b"", result_bytes: int = 0) -> bytes:
         inputs, outputs = [arguments] if arguments else [], [result_bytes] if result_bytes else []
-        error, _, result = self.link.invoke(self.handle, method << 24 | len(inputs) << 16 | len(outputs) << 8, inputs, outputs)
+        error, _, result = self.link.invoke(
+            self.handle, method << 24 | len(inputs) << 16 | len(outputs) << 8, inputs, outputs
+        )
         self._check(method, error)
         return result
 

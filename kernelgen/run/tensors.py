@@ -21,8 +21,14 @@ class Quantized:
         dtype = find_dtype(self.dtype)
         if not dtype or dtype.numpy:
             raise KernelError(unknown("quantised format", self.dtype, (d.name for d in DTYPES.values() if not d.numpy)))
-        if getattr(self.data, "dtype", None) != np.uint8 or not self.data.ndim or self.data.shape[-1] % dtype.block_bytes:
-            raise KernelError(f"{dtype.name} data must be a uint8 array whose rows are blocks of {dtype.block_bytes} bytes")
+        if (
+            getattr(self.data, "dtype", None) != np.uint8
+            or not self.data.ndim
+            or self.data.shape[-1] % dtype.block_bytes
+        ):
+            raise KernelError(
+                f"{dtype.name} data must be a uint8 array whose rows are blocks of {dtype.block_bytes} bytes"
+            )
         object.__setattr__(self, "dtype", dtype.name)
 
     @property
@@ -71,7 +77,10 @@ def to_operand(label: str, value: object, any_stride: bool) -> Operand:
     if min(array.strides) < 0 or gaps_in_rows or not array.flags.aligned:
         array = array.copy()
     packed = packed_strides(dtype, ne)
-    nb = [stride if n > 1 and array.size else usual for n, stride, usual in zip(ne, reversed(array.strides), packed, strict=True)]
+    nb = [
+        stride if n > 1 and array.size else usual
+        for n, stride, usual in zip(ne, reversed(array.strides), packed, strict=True)
+    ]
     span = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)) + array.itemsize
     memory = as_strided(array, (span // array.itemsize if array.size else 0,), (array.itemsize,), writeable=False)
     return Operand(dtype, ne, (nb[0] if dtype.numpy else packed[0], *nb[1:]), memory.view(np.uint8))

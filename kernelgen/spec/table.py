@@ -80,7 +80,9 @@ class Table:
         data = {shorthand: value} if shorthand and not isinstance(value, dict) else self.get(key, dict, {})
         return Table(self.file, self.lines, (*self.path, key), data)
 
-    def expression(self, key: str, text: object, functions: Mapping[str, int], names: Collection[str] | None) -> Written:
+    def expression(
+        self, key: str, text: object, functions: Mapping[str, int], names: Collection[str] | None
+    ) -> Written:
         if type(text) not in (str, int, float):
             raise self.error(key, "is missing" if text is None else "must be an expression in quotes")
         try:

@@ -26,7 +26,9 @@ def _read_tiles(tiling: Table, names: list[str]) -> list[Tile]:
         table.allow("start", "multiple")
         if table.get("multiple", int, 1) < 1:
             raise table.error("multiple", "must be positive")
-        tiles.append(Tile(name, _integer(table, "start", names + [t.name for t in tiles]), table.get("multiple", int, 1)))
+        tiles.append(
+            Tile(name, _integer(table, "start", names + [t.name for t in tiles]), table.get("multiple", int, 1))
+        )
     return tiles
 
 

@@ -41,7 +41,14 @@ def check(npu: Npu, op: str, case: Case) -> Result:
     got = exact(got) if isinstance(got, Quantized) else got
     figure = nmse(got, problem.want)
     passed = figure <= problem.bound
-    return Result(op, case.name, passed, figure if np.isfinite(figure) else None, problem.bound, None if passed else _worst(got, problem.want))
+    return Result(
+        op,
+        case.name,
+        passed,
+        figure if np.isfinite(figure) else None,
+        problem.bound,
+        None if passed else _worst(got, problem.want),
+    )
 
 
 def _worst(got: np.ndarray, want: np.ndarray) -> str:

@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+
+@pytest.mark.slow
+def test_smollm2_attention_meets_the_bound_in_every_layer():
+    done = subprocess.run([sys.executable, ROOT / "examples/smollm2_attention.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(done.stdout.splitlines()) == 30 + 3

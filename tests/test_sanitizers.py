@@ -1,0 +1,32 @@
+"""Runs other tests again, with the emulator and the library built for a sanitizer."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+SELECTIONS = {
+    "address,undefined": [
+        "tests/ops",
+        "tests/runtime",
+        "-k",
+        "not (seeded or v73 or v75 or v81 or sim or few_threads)",
+    ],
+    "thread": [
+        "tests/ops/test_attention.py",
+        "tests/runtime",
+        "-k",
+        "(bit_for_bit or drawn or runtime) and not fuzzed",
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sanitizer", SELECTIONS)
+def test_clean_under(sanitizer):
+    environment = os.environ | {"KERNELGEN_SANITIZE": sanitizer, "TSAN_OPTIONS": "halt_on_error=1"}
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-n", "auto", *SELECTIONS[sanitizer]]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-6000:]
