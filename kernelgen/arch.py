@@ -13,7 +13,7 @@ class Arch:
     dma_field_bits: int = 24
     has_mmap2: bool = True
     hmx_has_clock: bool = True
-    qfloat_rounds_to_even: bool = True
+    extended_qfloat: bool = True  # It rounds to even and has extra bits, and IEEE HVX is gone.
     wide_addresses: bool = False
     vtcm_bytes: int = 8 << 20
 
@@ -29,8 +29,8 @@ class Arch:
 ARCHS = {
     arch.name: arch
     for arch in (
-        Arch(73, 6, 4, dma_field_bits=16, has_mmap2=False, hmx_has_clock=False, qfloat_rounds_to_even=False),
-        Arch(75, 6, 4, qfloat_rounds_to_even=False),
+        Arch(73, 6, 4, dma_field_bits=16, has_mmap2=False, hmx_has_clock=False, extended_qfloat=False),
+        Arch(75, 6, 4, extended_qfloat=False),
         Arch(79, 8, 6),
         Arch(81, 10, 8, wide_addresses=True),
     )

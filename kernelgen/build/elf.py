@@ -7,7 +7,7 @@ from pathlib import Path
 from kernelgen.errors import BuildError
 
 HEXAGON = 164
-_SYMTAB, _DYNSYM = 2, 11
+_LOAD, _SYMTAB, _DYNSYM = 1, 2, 11
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,46 @@ class Symbol:
     weak: bool
 
 
-def read_symbols(file: Path, dynamic: bool) -> list[Symbol]:
+def _read(file: Path) -> bytes:
     data = file.read_bytes()
     if data[:5] != b"\x7fELF\x01" or struct.unpack_from("<H", data, 18)[0] != HEXAGON:
         raise BuildError(f"{file} is not a Hexagon ELF file")
+    return data
+
+
+def _sections(data: bytes) -> list[tuple[int, ...]]:
     (table,), (entry_bytes, count) = struct.unpack_from("<I", data, 32), struct.unpack_from("<HH", data, 46)
-    sections = [struct.unpack_from("<10I", data, table + i * entry_bytes) for i in range(count)]
-    symbols = []
-    for _, kind, _, _, offset, size, link, *_ in sections:
-        if kind != (_DYNSYM if dynamic else _SYMTAB):
-            continue
-        for name, address, _, info, _, section in struct.iter_unpack("<IIIBBH", data[offset + 16 : offset + size]):
-            start = sections[link][4] + name
-            symbols.append(Symbol(data[start : data.index(0, start)].decode(), address, section != 0, info >> 4 == 2))
-    return symbols
+    return [struct.unpack_from("<10I", data, table + i * entry_bytes) for i in range(count)]
+
+
+def _string(data: bytes, start: int) -> str:
+    return data[start : data.index(0, start)].decode()
+
+
+def read_symbols(file: Path, dynamic: bool) -> list[Symbol]:
+    data = _read(file)
+    sections = _sections(data)
+    return [
+        Symbol(_string(data, sections[link][4] + name), address, section != 0, info >> 4 == 2)
+        for _, kind, _, _, offset, size, link, *_ in sections
+        if kind == (_DYNSYM if dynamic else _SYMTAB)
+        for name, address, _, info, _, section in struct.iter_unpack("<IIIBBH", data[offset + 16 : offset + size])
+    ]
+
+
+def read_section(file: Path, wanted: str) -> bytes:
+    data = _read(file)
+    sections = _sections(data)
+    names = sections[struct.unpack_from("<H", data, 50)[0]][4]
+    return b"".join(data[at : at + size] for name, _, _, _, at, size, *_ in sections if _string(data, names + name) == wanted)
+
+
+def read_segments(file: Path, base: int) -> bytes:
+    """The memory from `base` on, as a loader would fill it."""
+    data, image = _read(file), bytearray()
+    (table,), (entry_bytes, count) = struct.unpack_from("<I", data, 28), struct.unpack_from("<HH", data, 42)
+    for i in range(count):
+        kind, offset, address, _, stored, size = struct.unpack_from("<6I", data, table + i * entry_bytes)
+        if kind == _LOAD:
+            image += bytes(address - base - len(image)) + data[offset : offset + stored].ljust(size, b"\0")
+    return bytes(image)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelgen.arch import Arch
+from kernelgen.assembly.check import check_listing
 from kernelgen.build.cache import cached, digest, run_tool
 from kernelgen.build.imports import check_symbols
 from kernelgen.build.objects import INCLUDES, WARNINGS, compile_each
@@ -39,11 +40,11 @@ def clang(arch: Arch) -> tuple[str, ...]:
 
 def compile_flags() -> tuple[str, ...]:
     headers = () if os.environ.get("KERNELGEN_CLANG") else ("-isystem", str(_zig() / "lib/include"))
-    return (*headers, "-ffreestanding", "-O2", "-G0", "-fpic", "-fvisibility=hidden", "-fno-strict-aliasing")
+    return (*headers, "-ffreestanding", "-fbuiltin", "-O2", "-G0", "-fpic", "-fvisibility=hidden", "-fno-strict-aliasing")
 
 
-def linker() -> tuple[str, ...]:
-    return (str(_zig() / "zig"), "ld.lld", *LINK_FLAGS)
+def lld() -> tuple[str, ...]:
+    return (str(_zig() / "zig"), "ld.lld")
 
 
 @cache
@@ -57,6 +58,7 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, name, "-o", out / "code.s"], root)
+        check_listing((out / "code.s").read_text(), arch)
         run_tool([*command, "-c", "code.s", "-o", "code.o"], out)
 
     names = [name for name in tree.files if name.endswith(".c")]
@@ -64,7 +66,7 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
 
     def link(out: Path) -> None:
         run_tool(
-            [*linker(), "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library]
+            [*lld(), *LINK_FLAGS, "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library]
         )
         check_symbols(out / arch.library)
 

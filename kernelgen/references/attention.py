@@ -4,7 +4,7 @@ from kernelgen.dtypes import Array
 
 
 def four_axes(x: Array) -> Array:
-    return x.reshape((1,) * (4 - x.ndim) + x.shape)
+    return np.expand_dims(x, tuple(range(4 - x.ndim)))
 
 
 def alibi_slopes(heads: int, max_bias: float) -> Array:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from kernelgen.arch import Arch
+from kernelgen.assembly.program import simulator_program
+from kernelgen.build.hexagon import hexagon_library
 from kernelgen.build.host import emulator_program, host_library
 from kernelgen.errors import UsageError, unknown
 from kernelgen.render import generate
@@ -10,7 +12,7 @@ from kernelgen.render.tree import SourceTree
 from kernelgen.run.link import Image
 from kernelgen.spec.model import Spec
 
-BACKENDS = ("emu",)
+BACKENDS = ("emu", "sim")
 
 
 def build_image(specs: Sequence[Spec], arch: Arch, on: str) -> Image:
@@ -20,4 +22,5 @@ def build_image(specs: Sequence[Spec], arch: Arch, on: str) -> Image:
 def image_of(tree: SourceTree, arch: Arch, on: str) -> Image:
     if on not in BACKENDS:
         raise UsageError(unknown("way to run", on, BACKENDS))
-    return Image(emulator_program(on), host_library(tree), arch)
+    library = host_library(tree) if on == "emu" else simulator_program(hexagon_library(tree, arch).listings, arch)
+    return Image(emulator_program(on), library, arch)

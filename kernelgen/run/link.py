@@ -16,6 +16,7 @@ from typing import Any
 
 from kernelgen.arch import Arch
 from kernelgen.errors import KernelError
+from kernelgen.timing import parameters
 
 _HEADER = struct.Struct("<IIQII")
 _BUFFER = struct.Struct("<4I")
@@ -41,11 +42,14 @@ class Image:
     library: Path
     arch: Arch
     strict: bool = True
+    hmx_speed: float = 1  # Both are factors on the cycle model.
+    ddr_speed: float = 1
 
     def arguments(self, hvx_units: int | None = None) -> list[str]:
         units = max(hvx_units or 0, self.arch.hvx_units)
         numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
-        return [str(self.library), *map(str, numbers)]
+        timing = parameters(self.arch, self.hmx_speed, self.ddr_speed)
+        return [str(self.library), *map(str, numbers), "".join(f",{name}={value}" for name, value in timing.items())]
 
 
 class SharedBuffer:

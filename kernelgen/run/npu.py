@@ -27,6 +27,10 @@ class Stats:
     dma_bytes: int = 0
     ddr_bytes: int = 0
     vtcm_peak: int = 0
+    packets: int | None = None
+    vector_instructions: int | None = None
+    spills: int | None = None
+    cycles: int | None = None  # Modelled.
 
 
 class Npu:

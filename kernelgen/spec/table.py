@@ -49,7 +49,7 @@ class Table:
 
     def _line_of(self, path: tuple[str, ...]) -> int:
         """The first line whose section and key spell the longest beginning of `path`."""
-        best, longest, section = 1, 0, []
+        best, longest, section = 1, 0, list[str]()
         for number, line in enumerate(self.lines, 1):
             match = re.match(r"\s*(?:\[([^\[\]=,]+)\]|([^=#\[]+)=)", line)
             if not match:

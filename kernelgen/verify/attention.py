@@ -40,7 +40,7 @@ class Shape:
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
-        q = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(_numpy(self.q_type))
+        q: Array = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(_numpy(self.q_type))
         k, v = rng.normal(size=(*kv_shape, self.dk)), rng.normal(size=(*kv_shape, self.dv))
         mask = self._mask(rng)
         if self.poison and mask is not None:

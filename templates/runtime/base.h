@@ -6,7 +6,6 @@
 #include "platform.h"
 
 #define MUST_USE __attribute__((warn_unused_result))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NEVER_INLINE static __attribute__((noinline))
 
 /* An address in DDR. Kernels reach it through DMA alone, so they need no cache maintenance. */

@@ -17,6 +17,7 @@ typedef HVX_VectorPair hvx_qf32_pair;
 #define qf32_hi Q6_V_hi_W
 #define qf32_pair Q6_W_vcombine_VV
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
 enum { SPINS_BEFORE_SLEEP = 4000 };

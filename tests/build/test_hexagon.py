@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, kernelgen, spec_of
 
 from kernelgen.arch import ARCHS
-from kernelgen.build.hexagon import hexagon_library, linker
+from kernelgen.build.hexagon import hexagon_library, lld
 from kernelgen.build.imports import check_symbols
 from kernelgen.build.objects import on_disk
 from kernelgen.errors import BuildError
@@ -17,7 +17,7 @@ from kernelgen.render import generate
 from kernelgen.render.tree import SourceTree
 from kernelgen.spec.load import load_specs
 
-V79, ZIG = ARCHS["v79"], Path(linker()[0])
+V79, ZIG = ARCHS["v79"], Path(lld()[0])
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -32,7 +32,8 @@ def test_the_library_is_for_its_architecture_and_has_hmx_instructions(arch):
 
 
 def test_an_import_that_the_loader_lacks_fails_the_build():
-    source = '#include "op.h"\nint puts(const char *);\nstatus dispatch(const struct op *op) { return puts("a"), op->opcode; }'
+    source = '#include "op.h"\nint puts(const char *);\n'
+    source += 'status dispatch(const struct op *op) { return puts("a"), op->opcode; }'
     with pytest.raises(BuildError, match="needs puts"):
         hexagon_library(SourceTree(generate([], V79).files | {"main.c": source}), V79)
 

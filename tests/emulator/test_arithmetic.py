@@ -22,7 +22,8 @@ status dispatch(const struct op *op) {
     } else if (op->opcode == 1) {
         store_at(data, 0, Q6_Vhf_equals_Vqf16(Q6_Vqf16_vmpy_VhfVhf(a, b)));
     } else {
-        struct hmx_job job = {tiles, tiles + TILE_BYTES, tiles + 2 * TILE_BYTES, tiles + 3 * TILE_BYTES, 1, 1, 1, 0, 0, 0, 0};
+        struct hmx_job job = {tiles, tiles + TILE_BYTES, tiles + 2 * TILE_BYTES, tiles + 3 * TILE_BYTES,
+                              1, 1, 1, 0, 0, 0, 0};
         dma_wait(&worker->dma, dma_fetch(&worker->dma, tiles, op->src[0]->data, dma_run(3 * TILE_BYTES)));
         hmx_wait(worker->hmx, hmx_submit(worker->hmx, &job));
         dma_wait(&worker->dma, dma_store(&worker->dma, job.out, op->src[0]->data, dma_run(TILE_BYTES)));
@@ -44,10 +45,10 @@ def test_qf32_is_within_a_few_units_of_its_larger_operand(arch, rng):
     assert product == pytest.approx(a * b.astype(np.float64), rel=2**-21)
 
 
-def test_only_v79_and_later_have_an_exact_zero():
-    operands = np.repeat(np.float32([[3], [-3]]), 32, axis=1)
-    assert (add_and_multiply("v79", operands)[0] == 0).all()
-    assert (add_and_multiply("v75", operands)[0] != 0).all()
+def test_before_v79_qfloat_rounds_to_odd_so_exact_sums_are_not():
+    operands = np.repeat(np.float32([[1.25], [0.25]]), 32, axis=1)
+    assert (add_and_multiply("v79", operands)[0] == 1.5).all()
+    assert (add_and_multiply("v75", operands)[0] != 1.5).all()
 
 
 def test_qf16_loses_a_product_far_below_the_normal_range():

@@ -168,7 +168,8 @@ void qfloat_pack(vector *bits, const qlanes *source, enum float_format format) {
     struct range range = range_of(format);
     for (int part = 0; part < qlanes_in(format); part++) {
         EACH_LANE {
-            double limit = 1 / range.unit, scale = source[part].scale[i];
+            double limit = 1 / range.unit, scale = larger(source[part].scale[i], 0x1p-127);
+            scale = scale < 0x1p128 ? scale : 0x1p128;
             double pairs = floor(source[part].value[i] / (scale * range.unit) / 2);
             uint32_t significand = (uint32_t)(int32_t)larger(pairs < limit ? pairs : limit - 1, -limit);
             uint32_t exponent = (uint32_t)(double_bits(scale) >> 52) - 1023;

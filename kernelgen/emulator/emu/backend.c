@@ -8,7 +8,8 @@
 
 static int (*invoke)(uint64_t, uint32_t, union remote_arg *);
 
-void backend_load(const char *path) {
+void backend_load(const char *path, const char *timing) {
+    (void)timing;
     void *library = dlopen(path, RTLD_NOW);
     if (!library || !(*(void **)&invoke = dlsym(library, "htp_iface_skel_handle_invoke")))
         fault("cannot load the library: %s", dlerror());

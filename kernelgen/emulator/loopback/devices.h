@@ -24,5 +24,5 @@ void device_end(struct device *);
 bool device_call(struct device *, struct link_header *, void *payload, int fd);
 
 /* Argument `i` of the device's command, which KERNELGEN_DEVICE_<i> holds. */
-enum { ARGUMENT_PROGRAM, ARGUMENT_LIBRARY, ARGUMENT_ARCH, N_ARGUMENTS = 7 };
+enum { ARGUMENT_PROGRAM, ARGUMENT_LIBRARY, ARGUMENT_ARCH, N_ARGUMENTS = 8 };
 char *device_argument(unsigned i);

@@ -11,7 +11,7 @@ enum { AEE_EWOULDBLOCK = 516 };
 extern int call_socket, queue_socket;
 
 /* Each of `emu` and `sim` provides these. */
-void backend_load(const char *library);
+void backend_load(const char *library, const char *timing);
 int backend_invoke(uint64_t handle, uint32_t scalars, union remote_arg *arguments);
 void backend_await_call(void);
 void backend_write_counts(FILE *json);

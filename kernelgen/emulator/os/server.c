@@ -85,8 +85,8 @@ static bool serve_call(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 9)
-        fault("usage: %s CALL_FD QUEUE_FD LIBRARY ARCH THREADS HVX_UNITS VTCM_BYTES STRICT", argv[0]);
+    if (argc != 10)
+        fault("usage: %s CALL_FD QUEUE_FD LIBRARY ARCH THREADS HVX_UNITS VTCM_BYTES STRICT TIMING", argv[0]);
     call_socket = atoi(argv[1]);
     queue_socket = atoi(argv[2]);
     chip = (struct chip){
@@ -98,7 +98,7 @@ int main(int argc, char **argv) {
         .strict = atoi(argv[8]),
     };
     space_init();
-    backend_load(argv[3]);
+    backend_load(argv[3], argv[9]);
     while (serve_call())
         continue;
     _exit(0);

@@ -48,6 +48,8 @@ static inline void Q6_vscatter_RMVwV(uint32_t base, uint32_t last, HVX_Vector of
     hvx_memory_scatter((struct scattered){base, last, &offsets, NULL, 4, 4}, &value);
 }
 
+/* On the host, inlining and unrolling would only make the build slow. */
+#define ALWAYS_INLINE static __attribute__((noinline, unused))
 #define UNROLL
 
 /* The host has fewer cores than the chip has threads, so a waiting thread soon gives way. */

@@ -38,6 +38,8 @@
 #define EMU_V_VVV(name) EMU_3(name, V, V)
 #define EMU_V_QVV(name) EMU_3(name, V, Q)
 #define EMU_Q_QVV(name) EMU_3(name, Q, Q)
+#define EMU_V_VD(name) /* Only the simulator has these two. */
+#define EMU_V_VVD(name)
 
 #define HVX_OP(name, signature, ...) EMU_##signature(name)
 #include "hvx_ops.def"

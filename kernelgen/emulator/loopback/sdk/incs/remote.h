@@ -22,6 +22,10 @@ typedef struct {
     } buf;
 } remote_arg;
 
+typedef struct {
+    int id;
+} domain;
+
 #define CDSP_DOMAIN_ID 3
 #define CDSP_DOMAIN_NAME "cdsp"
 #define DOMAINS_LIST_FLAGS_SET_TYPE(flags, type) ((flags) | (type))

@@ -1,8 +1,6 @@
 /* A stand-in for the SDK's header. */
 #pragma once
 
-typedef struct {
-    int id;
-} domain;
+#include "remote.h"
 
 static domain supported_domains[] = {{3}, {4}};

@@ -1,0 +1,1 @@
+"""The Hexagon compiler's assembly: parsed, checked, and translated for the simulator."""

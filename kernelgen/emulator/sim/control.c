@@ -1,0 +1,38 @@
+/* Jumps, loops and clocks. */
+#include "machine.h"
+
+HANDLER(jump) { jump_to(t, SOURCE(0)); }
+
+HANDLER(call) {
+    set_register(t, LR, RETURN_ADDRESSES + (uint32_t)(t->packet + 1 - program.packets));
+    jump_to(t, SOURCE(0));
+}
+
+HANDLER(loop) {
+    unsigned level = s->detail != NULL;
+    t->loops[level].start = packet_at(SOURCE(0));
+    t->loops[level].count = SOURCE(1);
+}
+
+HANDLER(spin) {
+    t->time += SOURCE(0);
+    t->idle += SOURCE(0) + 8 * timing.packet_cycles; /* With the loop round it. */
+}
+
+HANDLER(cycles) { set_target(t, s, (uint64_t)t->time); }
+HANDLER(timer) { set_target(t, s, (uint64_t)(t->time * 19.2 / timing.core_mhz)); }
+HANDLER(nothing) {}
+
+const struct form control_forms[] = {
+    {"jump(R)", jump, NULL},
+    {"call(R)", call, NULL},
+    {"loop0(R,R)", loop, NULL},
+    {"loop1(R,R)", loop, "outer"},
+    {"pause(R)", spin, NULL},
+    {"D=c15:14", cycles, NULL},
+    {"D=c31:30", timer, NULL},
+    {"barrier", nothing, NULL},
+    {"syncht", nothing, NULL},
+    {"release(R):at", nothing, NULL},
+    {NULL, NULL, NULL},
+};

@@ -1,0 +1,36 @@
+/* The cycle model's parameters, which kernelgen/timing explains, and the units that threads share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TIMING_PARAMETERS(X)                                                                   \
+    X(core_mhz) X(packet_cycles) X(branch_cycles) X(vector_latency_packets) X(vector_to_scalar_cycles) \
+    X(scatter_lanes_per_cycle) X(hmx_tile_cycles) X(hmx_store_cycles) X(ddr_bytes_per_cycle)   \
+    X(prefetch_bytes_per_cycle) X(ddr_latency_cycles) X(l2_kib) X(dma_submit_cycles) X(dma_retire_cycles) \
+    X(atomic_cycles) X(service_cycles) X(wake_cycles) X(libm_cycles) X(copy_bytes_per_cycle)
+
+#define FIELD(name) double name;
+extern struct timing { TIMING_PARAMETERS(FIELD) } timing;
+#undef FIELD
+
+/* Counted since the batch began. */
+extern struct tally {
+    uint64_t packets, vector_instructions, spills;
+    double hmx_cycles, ddr_cycles;
+} tally;
+
+struct thread;
+
+/* Each parameter is a comma and then name=value. */
+void timing_init(const char *parameters);
+
+/* A load or a store through the L2 cache, and a prefetch into it. */
+void cache_access(struct thread *, uint32_t address, bool is_store);
+void cache_prefetch(struct thread *, uint32_t address, uint32_t bytes);
+void cache_drop(uint32_t address);
+
+void hmx_occupy(struct thread *, double cycles);
+
+/* Moves the next few KiB of a thread's DMA, so that threads share DDR evenly. */
+void dma_advance(struct thread *);

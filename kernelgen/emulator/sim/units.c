@@ -1,0 +1,59 @@
+/* HMX, user DMA, and the comments that declare VTCM buffers. */
+#include "chip.h"
+#include "hmx_unit.h"
+#include "machine.h"
+#include "shadow.h"
+#include "space.h"
+
+HANDLER(clear) { hmx_unit_clear(t); }
+HANDLER(load_bias) { hmx_unit_load_bias(t, SOURCE(0)); }
+
+HANDLER(multiply) {
+    hmx_occupy(t, hmx_unit_multiply(t, SOURCE(0), SOURCE(1), s->detail, SOURCE(2), SOURCE(3)) * timing.hmx_tile_cycles);
+}
+
+HANDLER(store) {
+    if (SOURCE(1))
+        fault("an HMX store with a shape (0x%x) is not simulated", SOURCE(1));
+    hmx_unit_store(t, SOURCE(0), false, s->detail);
+    hmx_occupy(t, timing.hmx_store_cycles);
+}
+
+HANDLER(link) {
+    uint32_t first = t->dma.started;
+    dma_engine_link(&t->dma, SOURCE(0), SOURCE(1));
+    t->time += timing.dma_submit_cycles;
+    for (uint32_t n = first; n != t->dma.started; n++)
+        dma_engine_transfer(&t->dma, n)->done_at = t->time;
+}
+
+/* Code polls only while it waits, so a poll that finds nothing done sleeps until something is. */
+HANDLER(poll) {
+    struct dma_engine *dma = &t->dma;
+    set_target(t, s, dma_engine_busy(dma));
+    if (!dma_engine_busy(dma) && chip.strict)
+        fault("a thread waits for a DMA that it never started");
+    if (dma->finished == t->dma_timed && dma_engine_busy(dma))
+        t->state = AWAITING_DMA;
+    else if (dma->finished != t->dma_timed)
+        thread_wake(t, dma_engine_transfer(dma, dma->finished)->done_at);
+    while (dma->finished != t->dma_timed && dma_engine_transfer(dma, dma->finished)->done_at <= t->time)
+        dma_engine_finish(dma);
+}
+
+HANDLER(forget) { shadow_reset(); }
+HANDLER(declare) { shadow_declare(SOURCE(0), SOURCE(1), space_pointer(SOURCE(2))); }
+
+const struct form unit_forms[] = {
+    {"mxclracc.hf", clear, NULL},
+    {"bias=mxmem2(R)", load_bias, NULL},
+    {"activation.hf=mxmem(R,R);weight.hf=mxmem(R,R)", multiply, NULL},
+    {"activation.hf=mxmem(R,R):deep;weight.hf=mxmem(R,R)", multiply, "deep"},
+    {"mxmem(R,R):after.hf=acc", store, NULL},
+    {"mxmem(R,R):after:pos.hf=acc", store, "positive"},
+    {"dmlink(R,R)", link, NULL},
+    {"R=dmpoll", poll, NULL},
+    {"vtcm_forget", forget, NULL},
+    {"vtcm_declare(R,R,R)", declare, NULL},
+    {NULL, NULL, NULL},
+};

@@ -1,0 +1,14 @@
+"""The parameters of the cycle model: one file for each architecture, on top of v79's."""
+
+import tomllib
+from pathlib import Path
+
+from kernelgen.arch import Arch
+
+
+def parameters(arch: Arch, hmx_speed: float = 1, ddr_speed: float = 1) -> dict[str, float]:
+    tables = [tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text()) for name in ("v79", arch.name)]
+    values = {name: float(entry["value"]) for table in tables for name, entry in table.items()}
+    factors = dict.fromkeys(("hmx_tile_cycles", "hmx_store_cycles"), 1 / hmx_speed)
+    factors |= dict.fromkeys(("ddr_bytes_per_cycle", "prefetch_bytes_per_cycle"), ddr_speed)
+    return {name: value * factors.get(name, 1) for name, value in values.items()}
