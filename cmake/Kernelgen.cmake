@@ -15,6 +15,8 @@ function(kernelgen_library target)
         target_compile_options(${target} PRIVATE -Og)
     elseif(KERNELGEN_TOOLCHAIN STREQUAL "llvm")
         target_compile_options(${target} PRIVATE -m${arg_ARCH} -mhvx -mhvx-length=128B -ffreestanding -fbuiltin -O2 -G0 -fpic)
+        # These two passes copy or spill qfloat values, which spoils them.
+        target_compile_options(${target} PRIVATE "SHELL:-mllvm -enable-pipeliner=false" "SHELL:-mllvm -disable-qfp-opt")
     else()
         set(chip -mcpu=${arg_ARCH} -m${arg_ARCH} -mhvx=${arg_ARCH} -mhmx -G0 -fpic)
         target_compile_options(${target} PRIVATE ${chip} -O2)

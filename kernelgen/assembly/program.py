@@ -40,8 +40,7 @@ class _Program:
         self.packets.append((len(steps), flags, self.name(function)))
         self.steps += steps
         symbols = [o.value for step in steps for o in _operands(step) if isinstance(o.value, str)]
-        listed = [".pushsection .operands", f".word {','.join(symbols)}", ".popsection"] if symbols else []
-        return [f".word {len(self.packets) - 1}", *listed]
+        return [f".word {len(self.packets) - 1}", *(line for symbol in symbols for line in _listed(symbol))]
 
     def translate(self, listing: str) -> str:
         lines, function = [], ""
@@ -87,6 +86,14 @@ class _Program:
         return b"".join([header, *(struct.pack("<BBH", *packet) for packet in self.packets), *steps, image, names])
 
 
+def _listed(symbol: str) -> list[str]:
+    """Has the linker work out an operand. The global offset table is at 0, and its entries are made here."""
+    entry = []
+    if symbol.endswith("@GOT"):
+        entry, symbol = [".pushsection .data", ".p2align 2", "9:", f".word {symbol[:-4]}", ".popsection"], "9b"
+    return [*entry, ".pushsection .operands", f".word {symbol.replace('_GLOBAL_OFFSET_TABLE_', '0')}", ".popsection"]
+
+
 def _operands(step: Step) -> list[Operand]:
     condition = step.condition or Operand("P", ZERO, 1)
     padding = [_NOTHING] * (MAX_SOURCES - len(step.sources))
@@ -109,7 +116,7 @@ def simulator_program(listings: Sequence[Path], arch: Arch) -> Path:
             source.write_text(program.translate(listing.read_text()))
         objects = in_parallel(assemble, sources)
         symbols = [symbol for file in objects for symbol in read_symbols(file, dynamic=False)]
-        provided = {s.name for s in symbols if s.defined} | {"_GLOBAL_OFFSET_TABLE_", ""}
+        provided = {s.name for s in symbols if s.defined} | {""}
         (folder / "stubs.s").write_text(program.stubs(sorted({s.name for s in symbols if not s.weak} - provided)))
         objects.append(assemble(folder / "stubs.s"))
         linked = folder / "linked"

@@ -78,7 +78,6 @@ _REWRITES = [
     (re.compile(pattern), texts)
     for pattern, texts in {
         r"(r\d+) = add\(pc,##(.*)@PCREL(.*)\)": [r"\1 = ##\2\3"],
-        r"(r\d+) = memw\(r\d+\+##(.*)@GOT\)": [r"\1 = ##\2"],
         r"(jump|call)(?::n?t)? #*([^@]*)(@PLT)?": [r"\1(##\2)"],
         r"(jump|call)r(?::n?t)? (r\d+)": [r"\1(\2)"],
         r"(loop\d)\(#*([^,]*),(.*)\)": [r"\1 (##\2,\3)"],

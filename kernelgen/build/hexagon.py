@@ -9,14 +9,18 @@ from pathlib import Path
 
 from kernelgen.arch import Arch
 from kernelgen.assembly.check import check_listing
-from kernelgen.build.cache import cached, digest, run_tool
+from kernelgen.build.cache import cached, contents, digest, run_tool
 from kernelgen.build.imports import check_symbols
 from kernelgen.build.objects import INCLUDES, WARNINGS, compile_each
 from kernelgen.errors import BuildError
-from kernelgen.locations import CMAKE
+from kernelgen.locations import CMAKE, PACKAGE
 from kernelgen.render.tree import SourceTree
 
 LINK_FLAGS = tuple(shlex.split((CMAKE / "link-flags.txt").read_text(), comments=True))
+
+# A copy or a spill spoils a qfloat. The software pipeliner copies values from stage to stage, and
+# the qfloat optimiser drops conversions, so that values live long enough to be spilled.
+KEEP_QFLOAT_SAFE = ("-mllvm", "-enable-pipeliner=false", "-mllvm", "-disable-qfp-opt")
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def identity(command: tuple[str, ...]) -> str:
 
 def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
     command = clang(arch)
-    flags = [*compile_flags(), *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
+    flags = [*compile_flags(), *KEEP_QFLOAT_SAFE, *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, name, "-o", out / "code.s"], root)
@@ -62,7 +66,8 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
         run_tool([*command, "-c", "code.s", "-o", "code.o"], out)
 
     names = [name for name in tree.files if name.endswith(".c")]
-    folders = compile_each(tree, names, digest(identity(command), flags), compile_one)
+    checker = contents((PACKAGE / "assembly").glob("*.py"))
+    folders = compile_each(tree, names, digest(identity(command), flags, checker), compile_one)
 
     def link(out: Path) -> None:
         run_tool(

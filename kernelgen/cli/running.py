@@ -12,7 +12,7 @@ from kernelgen.errors import UsageError
 from kernelgen.llama.environment import host_environment
 from kernelgen.llama.source import find_source
 from kernelgen.llama.tools import build_target
-from kernelgen.run.images import build_image
+from kernelgen.run.images import build_image, their_image
 from kernelgen.spec.load import load_specs, select
 from kernelgen.spec.model import Spec
 from kernelgen.terminal import note, progress, table
@@ -63,7 +63,11 @@ def run_llama(args: Namespace) -> int:
     if not tool.is_file():
         raise UsageError(f"{args.tool} is not one of llama.cpp's programs")
     with progress(f"Compiling for {args.on}"):
-        environment = host_environment(build_image(specs, arch, args.on), specs)
-    note(f"GGML_HEXAGON_OPFILTER='{environment['GGML_HEXAGON_OPFILTER']}'")
+        if args.library == "llama.cpp":
+            environment = host_environment(their_image(arch, args.on, args.llama_cpp), None)
+        else:
+            environment = host_environment(build_image(specs, arch, args.on), specs)
+    if "GGML_HEXAGON_OPFILTER" in environment:
+        note(f"GGML_HEXAGON_OPFILTER='{environment['GGML_HEXAGON_OPFILTER']}'")
     sys.stdout.flush()
     os.execve(tool, [str(tool), *args.arguments], environment)

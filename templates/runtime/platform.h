@@ -19,6 +19,7 @@ typedef HVX_VectorPair hvx_qf32_pair;
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("nounroll")
 
 enum { SPINS_BEFORE_SLEEP = 4000 };
 

@@ -51,6 +51,7 @@ static inline void Q6_vscatter_RMVwV(uint32_t base, uint32_t last, HVX_Vector of
 /* On the host, inlining and unrolling would only make the build slow. */
 #define ALWAYS_INLINE static __attribute__((noinline, unused))
 #define UNROLL
+#define NO_UNROLL
 
 /* The host has fewer cores than the chip has threads, so a waiting thread soon gives way. */
 enum { SPINS_BEFORE_SLEEP = 8 };
