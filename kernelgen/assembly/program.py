@@ -43,13 +43,15 @@ class _Program:
         return [f".word {len(self.packets) - 1}", *(line for symbol in symbols for line in _listed(symbol))]
 
     def translate(self, listing: str) -> str:
-        lines, function = [], ""
+        lines, function, in_code = [], "", False
         for item in parse_listing(listing):
             if isinstance(item, Label):
                 function = function if item.name.startswith(".L") else item.name
                 lines.append(f"{item.name}:")
             elif isinstance(item, Directive):
-                lines.append(item.text)
+                in_code = ".text" in item.text if re.match(r"\.(text|data|bss|section)\b", item.text) else in_code
+                if not (in_code and "align" in item.text.split()[0]):  # Padding would part a label from its packet.
+                    lines.append(item.text)
             else:
                 lines += self.add(self._steps(item), _flags(item), function)
         return "\n".join(lines) + "\n"

@@ -22,7 +22,7 @@ def op_filter(specs: Sequence[Spec]) -> str:
 
 def host_environment(image: Image, specs: Sequence[Spec] | None) -> dict[str, str]:
     """No `specs` means a library that serves every op. What the user has set stays."""
-    defaults = {"GGML_HEXAGON_VMEM": str(pinned_abi()["HTP_OP_MAX_VMEM_DEFAULT"] >> 20)}
+    defaults = {"GGML_HEXAGON_VMEM": str(pinned_abi()["HTP_OP_MAX_VMEM_DEFAULT"] >> 20), "GGML_NO_BACKTRACE": "1"}
     if specs is not None:
         defaults["GGML_HEXAGON_OPFILTER"] = op_filter(specs)
     paths = [str(loopback_driver().parent), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
