@@ -8,9 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelgen.arch import ARCHS
-from kernelgen.cli import building, describing, running
+from kernelgen.cli import benchmarking, building, describing, running
 from kernelgen.errors import Error
-from kernelgen.run.images import BACKENDS
+from kernelgen.run.images import BACKENDS, LIBRARIES
 
 _OPTIONS: dict[str, dict[str, object]] = {
     "--arch": {"default": "v79", "help": f"one of {', '.join(ARCHS)} (default: v79)"},
@@ -47,6 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--check", action="store_true", help="write nothing; print the diff and fail if it is stale")
 
     add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json")
+
+    command = add("bench", benchmarking.bench, "ops", "--arch", "--json")
+    command.add_argument("--against", choices=("llama.cpp",), help="also run llama.cpp's own kernels")
+    command.add_argument("--cases", default="", metavar="TEXT", help="only the cases whose name contains this")
+    command.add_argument("--profile", action="store_true", help="list each case's hot loops")
+    command.add_argument("--trace", type=Path, nargs="?", const=Path("traces"), metavar="DIR", help="write Perfetto timelines (default: traces)")
+
     add("list", describing.list_ops, "--specs", "--json")
 
     command = add("explain", describing.explain_op, "--arch", "--specs")
@@ -56,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command = add("llama", running.run_llama, "--arch", "--on")
     command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")
-    command.add_argument("--library", default="kernelgen", choices=("kernelgen", "llama.cpp"), help="whose kernels run")
+    command.add_argument("--library", default="kernelgen", choices=LIBRARIES, help="whose kernels run")
     command.add_argument("tool", metavar="TOOL", help="such as test-backend-ops or llama-perplexity")
     command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the tool")
 

@@ -16,6 +16,7 @@ from kernelgen.run.link import Image
 from kernelgen.spec.model import Spec
 
 BACKENDS = ("emu", "sim")
+LIBRARIES = ("kernelgen", "llama.cpp")
 
 
 def build_image(specs: Sequence[Spec], arch: Arch, on: str) -> Image:

@@ -44,12 +44,14 @@ class Image:
     strict: bool = True
     hmx_speed: float = 1  # Both are factors on the cycle model.
     ddr_speed: float = 1
+    timing_only: bool = False  # Skips float arithmetic, for a case whose result is already checked.
+    trace: Path | None = None
 
     def arguments(self, hvx_units: int | None = None) -> list[str]:
         units = max(hvx_units or 0, self.arch.hvx_units)
         numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
-        timing = parameters(self.arch, self.hmx_speed, self.ddr_speed)
-        return [str(self.library), *map(str, numbers), "".join(f",{name}={value}" for name, value in timing.items())]
+        timing = {**parameters(self.arch, self.hmx_speed, self.ddr_speed), "timing_only": int(self.timing_only)}
+        return [str(self.library), *map(str, numbers), "".join(f",{name}={value}" for name, value in timing.items()) + f",trace={self.trace or ''}"]
 
 
 class SharedBuffer:

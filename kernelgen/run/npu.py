@@ -4,15 +4,17 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from kernelgen.abi import pinned_abi
 from kernelgen.arch import find_arch
 from kernelgen.errors import KernelError, UsageError, unknown
+from kernelgen.llama.host import HostedDevice
 from kernelgen.run.call import bind
 from kernelgen.run.device import Device
-from kernelgen.run.images import build_image
+from kernelgen.run.images import LIBRARIES, build_image, their_image
 from kernelgen.run.link import DeviceLostError, Image
 from kernelgen.run.tensors import Quantized
 from kernelgen.spec.load import load_specs
@@ -36,10 +38,11 @@ class Stats:
 class Npu:
     def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int) -> None:
         self.stats = Stats()
+        self._counts: dict[str, Any] = {}  # All that the device reported, for the benchmark.
         self._specs = {spec.name: spec for spec in specs}
-        self._configuration = (image, workers, vtcm)
+        self._start = partial(Device if image.strict else HostedDevice, image, workers, vtcm)
         self._lock = threading.RLock()
-        self._devices: list[Device] = []  # At most one. It starts at the first call, and again after a fault.
+        self._devices: list[Device | HostedDevice] = []  # At most one. It starts at the first call, and again after a fault.
         weakref.finalize(self, _close_all, self._devices)
 
     def run(self, op: str, /, *tensors: object, **keywords: object) -> Any:
@@ -49,13 +52,13 @@ class Npu:
         call = bind(self._specs[op], tensors, keywords)
         with self._lock:
             if not self._devices:
-                self._devices.append(Device(*self._configuration))
+                self._devices.append(self._start())
             try:
-                result, counts = self._devices[0].run(call)
+                result, self._counts = self._devices[0].run(call)
             except (DeviceLostError, KeyboardInterrupt):
                 self.close()
                 raise
-            self.stats = Stats(**{field.name: counts[field.name] for field in fields(Stats) if field.name in counts})
+            self.stats = Stats(**{f.name: self._counts[f.name] for f in fields(Stats) if f.name in self._counts})
         if call.dtype.numpy:
             return result.view(call.dtype.numpy).reshape(call.shape)
         return Quantized(result.reshape(*call.shape[:-1], call.dtype.row_bytes(call.shape[-1])), call.dtype.name)
@@ -72,7 +75,7 @@ class Npu:
         self.close()
 
 
-def _close_all(devices: list[Device]) -> None:
+def _close_all(devices: list[Device | HostedDevice]) -> None:
     while devices:
         devices.pop().close()
 
@@ -90,6 +93,7 @@ def load(
     vtcm: int | None = None,
     threads: int | None = None,
     devices: int = 1,
+    library: str = "kernelgen",
 ) -> Npu:
     """Builds the library, or finds it in the cache. `vtcm` is in bytes, and `threads` counts HVX workers."""
     chip = find_arch(arch)
@@ -98,4 +102,6 @@ def load(
     if devices != 1:
         raise UsageError("devices must be 1: groups of devices are not implemented")
     ops = load_specs(specs)
-    return Npu(ops, build_image(ops, chip, on), workers, granted)
+    if library not in LIBRARIES:
+        raise UsageError(unknown("library", library, LIBRARIES))
+    return Npu(ops, their_image(chip, on) if library == "llama.cpp" else build_image(ops, chip, on), workers, granted)

@@ -11,6 +11,7 @@ struct chip {
     bool has_hmx;
     uint32_t vtcm_bytes;
     bool strict; /* Off only for a library that does not declare its VTCM buffers. */
+    bool skips_float_arithmetic; /* For timing a run again, when its result is known. */
 };
 
 struct counters {

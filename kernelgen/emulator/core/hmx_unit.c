@@ -118,7 +118,7 @@ unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t act
         fault("HMX multiplies into an accumulator that was never cleared");
     shadow_read(activation, tiles * TILE_BYTES, "HMX");
     shadow_read(weight, tiles * TILE_BYTES, "HMX");
-    for (unsigned t = 0; t < tiles; t++) {
+    for (unsigned t = 0; t < tiles && !chip.skips_float_arithmetic; t++) {
         matrix a, w;
         unpack(&a, space_pointer(activation + t * TILE_BYTES));
         unpack(&w, space_pointer(weight + t * TILE_BYTES));
@@ -144,7 +144,7 @@ void hmx_unit_store(const void *thread, uint64_t address, bool retain, bool posi
     shadow_write(address, TILE_BYTES, "HMX");
     uint32_t *restrict tile = space_pointer(address);
     float least = positive_only ? 0 : -INFINITY;
-    for (int p = 0; p < SIDE / 2; p++)
+    for (int p = 0; p < SIDE / 2 && !chip.skips_float_arithmetic; p++)
         for (int c = 0; c < SIDE; c++)
             tile[p * SIDE + c] = convert(accumulator.at[2 * p][c], c, least) |
                                  convert(accumulator.at[2 * p + 1][c], c, least) << 16;

@@ -126,6 +126,8 @@ static const qlanes *operand(qlanes scratch[2], const void *source, enum float_f
 
 void qfloat_compute(qlanes *result, const void *left, const void *right, struct float_instruction f) {
     qlanes scratch[2][2];
+    if (chip.skips_float_arithmetic)
+        return;
     const qlanes *a = operand(scratch[0], left, f.left), *b = operand(scratch[1], right, f.right);
     for (int part = 0; part < qlanes_in(f.left); part++) {
         if (f.operation == FLOAT_MPY)
@@ -143,6 +145,8 @@ void qfloat_compute(qlanes *result, const void *left, const void *right, struct 
 }
 
 void qfloat_to_sf(vector *restrict result, const qlanes *restrict source) {
+    if (chip.skips_float_arithmetic)
+        return;
     if (is_extended()) {
         EACH_LANE {
             float value = (float)source->value[i];
@@ -158,6 +162,8 @@ void qfloat_to_sf(vector *restrict result, const qlanes *restrict source) {
 }
 
 void qfloat_to_hf(vector *restrict result, const qlanes source[restrict 2]) {
+    if (chip.skips_float_arithmetic)
+        return;
     int32_t limit = is_extended() ? 0x7C00 : 0x7FFF;
     EACH_LANE result->uw[i] = half_from_double(source[0].value[i], limit) |
                               half_from_double(source[1].value[i], limit) << 16;

@@ -11,6 +11,7 @@ enum { HOT_SPOTS = 12, MERGE_CYCLES = 64 };
 
 static double batch_start, cycles, busiest_thread;
 static struct tally total;
+static const char *timeline_path;
 static FILE *timeline;
 static struct span {
     const char *name;
@@ -22,6 +23,8 @@ static struct hot_spot {
     uint32_t function, packets, spills;
     uint64_t runs, cycles;
 } hot_spots[HOT_SPOTS];
+
+void report_init(const char *path) { timeline_path = path; }
 
 static void close_span(unsigned track) {
     const struct span *s = &open_spans[track];
@@ -58,8 +61,8 @@ void report_batch_begins(double time) {
         t->idle = t->time - time; /* A sleeper will count all its sleep when it wakes. */
     for (uint32_t i = 0; i < program.n_packets; i++)
         program.packets[i].runs = program.packets[i].cycles = 0;
-    if (getenv("KERNELGEN_TRACE"))
-        open_timeline(getenv("KERNELGEN_TRACE"));
+    if (*timeline_path)
+        open_timeline(timeline_path);
 }
 
 static void find_hot_spots(void) {

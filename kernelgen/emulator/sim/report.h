@@ -6,7 +6,9 @@
 /* Tracks below TRACK_DMA are threads. */
 enum { TRACK_DMA = 16, TRACK_HMX = 32, N_TRACKS };
 
-/* KERNELGEN_TRACE names a file for the timeline of the latest batch, in Perfetto's JSON format. */
+/* The timeline of the latest batch goes to this file, in Perfetto's JSON format. It may be empty. */
+void report_init(const char *timeline_path);
+
 void report_batch_begins(double time);
 void report_batch_ends(double time);
 void report_span(unsigned track, const char *name, double start, double end);

@@ -8,7 +8,7 @@
     X(core_mhz) X(packet_cycles) X(branch_cycles) X(vector_latency_packets) X(vector_to_scalar_cycles) \
     X(scatter_lanes_per_cycle) X(hmx_tile_cycles) X(hmx_store_cycles) X(ddr_bytes_per_cycle)   \
     X(prefetch_bytes_per_cycle) X(ddr_latency_cycles) X(l2_kib) X(dma_submit_cycles) X(dma_retire_cycles) \
-    X(atomic_cycles) X(service_cycles) X(wake_cycles) X(libm_cycles) X(copy_bytes_per_cycle)
+    X(atomic_cycles) X(service_cycles) X(wake_cycles) X(libm_cycles) X(copy_bytes_per_cycle) X(timing_only)
 
 #define FIELD(name) double name;
 extern struct timing { TIMING_PARAMETERS(FIELD) } timing;

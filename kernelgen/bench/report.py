@@ -1,0 +1,62 @@
+"""The benchmark's outcomes as tables and as JSON."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from kernelgen.bench import SPEEDS, Counts, Outcome, binding_unit
+from kernelgen.terminal import table
+
+
+def _side(counts: Counts) -> tuple[str, ...]:
+    return (f"{counts['cycles']:,}", f"{counts['packets']:,}", f"{counts['hmx_tiles']:,}", f"{counts['ddr_bytes'] >> 10:,}", binding_unit(counts))
+
+
+def case_table(outcomes: Sequence[Outcome]) -> str:
+    side = ["cycles", "packets", "HMX tiles", "DDR KiB", "binds"]
+    header, rows = ["op", "case", *side, "of roofline"], []
+    for o in outcomes:
+        row = [o.case.op, o.case.name, *_side(o.ours), f"{o.roofline / o.ours['cycles']:.0%}"]
+        if o.theirs:
+            row += [*_side(o.theirs), *(f"{ratio:.2f}" for ratio in (o.ratio, *o.ratios_at_other_speeds.values()))]
+        rows.append(row)
+    header += ["llama.cpp cycles", *side[1:], "ratio", *SPEEDS] if outcomes[0].theirs else []
+    return table(header, rows, right=range(2, len(header)))
+
+
+def group_table(outcomes: Sequence[Outcome]) -> str:
+    """Geometric means."""
+    rows = []
+    for group in dict.fromkeys(o.case.group for o in outcomes):
+        members = [o for o in outcomes if o.case.group == group]
+        row = [group, str(len(members)), f"{geometric_mean(o.roofline / o.ours['cycles'] for o in members):.0%}"]
+        if ratios := [o.ratio for o in members if o.ratio]:
+            others = (geometric_mean(o.ratios_at_other_speeds[name] for o in members) for name in SPEEDS)
+            row += [f"{ratio:.2f}" for ratio in (geometric_mean(ratios), min(ratios), *others)]
+        rows.append(row)
+    header = ["work", "cases", "of roofline", *(["ratio", "worst", *SPEEDS] if outcomes[0].theirs else [])]
+    return table(header, rows, right=range(1, len(header)))
+
+
+def profile_table(counts: Counts, packet_cycles: float) -> str:
+    rows = []
+    for spot in counts["hot"]:
+        stalls = spot["cycles"] / spot["runs"] - spot["packets"] * packet_cycles
+        rows.append((spot["function"], f"{spot['cycles']:,}", f"{spot['runs']:,}", spot["packets"], f"{stalls:.0f}", spot["spills"]))
+    return table(("function", "thread cycles", "iterations", "packets", "stall cycles", "spills"), rows, right=range(1, 6))
+
+
+def as_json(outcome: Outcome) -> dict[str, object]:
+    def side(counts: Counts) -> Counts:
+        private = ("hot", "busy", "roofline", "at_other_speeds")
+        return {name: value for name, value in counts.items() if name not in private} | {"binds": binding_unit(counts)}
+
+    return {
+        "op": outcome.case.op,
+        "case": outcome.case.name,
+        "group": outcome.case.group,
+        "roofline_cycles": outcome.roofline,
+        "kernelgen": side(outcome.ours),
+        "llama.cpp": outcome.theirs and side(outcome.theirs),
+        "ratio": outcome.ratio,
+        "ratios_at_other_speeds": outcome.ratios_at_other_speeds,
+    }
