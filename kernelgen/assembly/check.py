@@ -22,7 +22,9 @@ def check_listing(text: str, arch: Arch) -> None:
             if lacks(arch, instruction):
                 raise BuildError(f"{name}: {arch.name} lacks the instruction `{instruction}`")
         if arch.extended_qfloat and (use := next(_lost_values(body), None)):
-            raise BuildError(f"{name}: `{use}` reads a qfloat value that was spilled or copied, which drops its extra bits")
+            raise BuildError(
+                f"{name}: `{use}` reads a qfloat value that was spilled or copied, which drops its extra bits"
+            )
 
 
 def _bits(matches: list[tuple[str, str]]) -> int:
@@ -54,7 +56,9 @@ def _successors(body: list[Label | Packet]) -> list[list[int]]:
                 # Blocks may be laid out in any order, but a loop's start is the nearest before its end.
                 starts = [start for start, n in loops if n == level]
                 targets += [max(s for s in starts if s <= i)] if any(s <= i for s in starts) else starts
-        leaves = isinstance(part, Packet) and any(re.match(r"jump|(\S+ = )?dealloc_return", x) for x in part.instructions)
+        leaves = isinstance(part, Packet) and any(
+            re.match(r"jump|(\S+ = )?dealloc_return", x) for x in part.instructions
+        )
         result.append(targets + [i + 1] * (not leaves and i + 1 < len(body)))
     return result
 

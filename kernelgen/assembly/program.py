@@ -57,7 +57,9 @@ class _Program:
         return "\n".join(lines) + "\n"
 
     def _steps(self, packet: Packet) -> list[Step]:
-        missing = [Step(f"{i}, which {self.arch.name} lacks", None, ()) for i in packet.instructions if lacks(self.arch, i)]
+        missing = [
+            Step(f"{i}, which {self.arch.name} lacks", None, ()) for i in packet.instructions if lacks(self.arch, i)
+        ]
         return missing or packet_steps(packet.instructions, ":mem_noshuf" in packet.suffix)
 
     def stubs(self, symbols: Sequence[str]) -> str:
@@ -75,7 +77,10 @@ class _Program:
             if step not in encoded:
                 operands = _operands(step)
                 numbers = [next(values) if isinstance(o.value, str) else o.value & 0xFFFFFFFF for o in operands]
-                fields = b"".join(struct.pack("<IBcxx", n, o.register, o.kind.encode()) for n, o in zip(numbers, operands, strict=True))
+                fields = b"".join(
+                    struct.pack("<IBcxx", n, o.register, o.kind.encode())
+                    for n, o in zip(numbers, operands, strict=True)
+                )
                 steps.append(struct.pack("<IBBxx", self.name(step.form), step.negated, step.outer) + fields)
                 if not any(isinstance(o.value, str) for o in operands):
                     encoded[step] = steps[-1]
@@ -104,7 +109,12 @@ def _operands(step: Step) -> list[Operand]:
 
 def _flags(packet: Packet) -> int:
     loops = "".join(re.findall(r"endloop(\d+)", packet.suffix))
-    return END_LOOP_0 * ("0" in loops) | END_LOOP_1 * ("1" in loops) | SPILLS * packet.spills | ANNOTATION * packet.annotation
+    return (
+        END_LOOP_0 * ("0" in loops)
+        | END_LOOP_1 * ("1" in loops)
+        | SPILLS * packet.spills
+        | ANNOTATION * packet.annotation
+    )
 
 
 def simulator_program(listings: Sequence[Path], arch: Arch) -> Path:

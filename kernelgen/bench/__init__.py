@@ -55,11 +55,17 @@ def _run(specs: Sequence[Spec], image: Image, op: str, problem: Problem) -> tupl
 
 def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem, other_speeds: bool = False) -> Counts:
     result, counts = _run(specs, image, case.op, problem)
-    counts = {name: value for name, value in counts.items() if name not in ("regions", "mappings_made", "vtcm_acquisitions", "vtcm_held")}
+    counts = {
+        name: value
+        for name, value in counts.items()
+        if name not in ("regions", "mappings_made", "vtcm_acquisitions", "vtcm_held")
+    }
     counts["nmse"] = nmse(result, problem.want)
     if not counts["nmse"] <= (problem.bound if image.strict else THEIR_BOUND):
         whose = "our" if image.strict else "llama.cpp's"
-        raise BuildError(f"{case.op}, {case.name}: {whose} result is wrong (NMSE {counts['nmse']:.1e}), so it is not timed")
+        raise BuildError(
+            f"{case.op}, {case.name}: {whose} result is wrong (NMSE {counts['nmse']:.1e}), so it is not timed"
+        )
     counts["at_other_speeds"] = {}
     for name, (hmx, ddr) in SPEEDS.items() if other_speeds else ():
         varied = replace(image, hmx_speed=hmx, ddr_speed=ddr, timing_only=True, trace=None)
@@ -80,7 +86,9 @@ def _cases_key() -> str:
     return contents([*(PACKAGE / "verify").glob("*.py"), PACKAGE / "bench/cases.py"])
 
 
-def measure(specs: Sequence[Spec], case: BenchCase, ours: Image, theirs: Image | None, traces: Path | None = None) -> Outcome:
+def measure(
+    specs: Sequence[Spec], case: BenchCase, ours: Image, theirs: Image | None, traces: Path | None = None
+) -> Outcome:
     """Counts are kept in the cache, since a simulated run always comes out the same."""
     problem = cache(lambda: case.make(np.random.default_rng(0)))
 

@@ -8,7 +8,13 @@ from kernelgen.terminal import table
 
 
 def _side(counts: Counts) -> tuple[str, ...]:
-    return (f"{counts['cycles']:,}", f"{counts['packets']:,}", f"{counts['hmx_tiles']:,}", f"{counts['ddr_bytes'] >> 10:,}", binding_unit(counts))
+    return (
+        f"{counts['cycles']:,}",
+        f"{counts['packets']:,}",
+        f"{counts['hmx_tiles']:,}",
+        f"{counts['ddr_bytes'] >> 10:,}",
+        binding_unit(counts),
+    )
 
 
 def case_table(outcomes: Sequence[Outcome]) -> str:
@@ -41,8 +47,19 @@ def profile_table(counts: Counts, packet_cycles: float) -> str:
     rows = []
     for spot in counts["hot"]:
         stalls = spot["cycles"] / spot["runs"] - spot["packets"] * packet_cycles
-        rows.append((spot["function"], f"{spot['cycles']:,}", f"{spot['runs']:,}", spot["packets"], f"{stalls:.0f}", spot["spills"]))
-    return table(("function", "thread cycles", "iterations", "packets", "stall cycles", "spills"), rows, right=range(1, 6))
+        rows.append(
+            (
+                spot["function"],
+                f"{spot['cycles']:,}",
+                f"{spot['runs']:,}",
+                spot["packets"],
+                f"{stalls:.0f}",
+                spot["spills"],
+            )
+        )
+    return table(
+        ("function", "thread cycles", "iterations", "packets", "stall cycles", "spills"), rows, right=range(1, 6)
+    )
 
 
 def as_json(outcome: Outcome) -> dict[str, object]:

@@ -49,7 +49,9 @@ def read_section(file: Path, wanted: str) -> bytes:
     data = _read(file)
     sections = _sections(data)
     names = sections[struct.unpack_from("<H", data, 50)[0]][4]
-    return b"".join(data[at : at + size] for name, _, _, _, at, size, *_ in sections if _string(data, names + name) == wanted)
+    return b"".join(
+        data[at : at + size] for name, _, _, _, at, size, *_ in sections if _string(data, names + name) == wanted
+    )
 
 
 def read_segments(file: Path, base: int) -> bytes:

@@ -44,7 +44,16 @@ def clang(arch: Arch) -> tuple[str, ...]:
 
 def compile_flags() -> tuple[str, ...]:
     headers = () if os.environ.get("KERNELGEN_CLANG") else ("-isystem", str(_zig() / "lib/include"))
-    return (*headers, "-ffreestanding", "-fbuiltin", "-O2", "-G0", "-fpic", "-fvisibility=hidden", "-fno-strict-aliasing")
+    return (
+        *headers,
+        "-ffreestanding",
+        "-fbuiltin",
+        "-O2",
+        "-G0",
+        "-fpic",
+        "-fvisibility=hidden",
+        "-fno-strict-aliasing",
+    )
 
 
 def lld() -> tuple[str, ...]:
@@ -71,7 +80,15 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
 
     def link(out: Path) -> None:
         run_tool(
-            [*lld(), *LINK_FLAGS, "-soname", arch.library, *(folder / "code.o" for folder in folders), "-o", out / arch.library]
+            [
+                *lld(),
+                *LINK_FLAGS,
+                "-soname",
+                arch.library,
+                *(folder / "code.o" for folder in folders),
+                "-o",
+                out / arch.library,
+            ]
         )
         check_symbols(out / arch.library)
 

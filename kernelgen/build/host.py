@@ -59,7 +59,15 @@ def emulator_program(backend: str) -> Path:
 
 def host_library(tree: SourceTree) -> Path:
     command = compiler()
-    flags = ["-Og", "-fno-var-tracking", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", *INCLUDES, *(f"-I{f}" for f in _HEADERS)]
+    flags = [
+        "-Og",
+        "-fno-var-tracking",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fno-strict-aliasing",
+        *INCLUDES,
+        *(f"-I{f}" for f in _HEADERS),
+    ]
     key = digest(identity(command), flags, contents(file for folder in _HEADERS for file in folder.glob("*.[hd]*")))
     names = [name for name in tree.files if name.endswith(".c") and name != "runtime/builtins.c"]
 

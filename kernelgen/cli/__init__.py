@@ -52,7 +52,14 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--against", choices=("llama.cpp",), help="also run llama.cpp's own kernels")
     command.add_argument("--cases", default="", metavar="TEXT", help="only the cases whose name contains this")
     command.add_argument("--profile", action="store_true", help="list each case's hot loops")
-    command.add_argument("--trace", type=Path, nargs="?", const=Path("traces"), metavar="DIR", help="write Perfetto timelines (default: traces)")
+    command.add_argument(
+        "--trace",
+        type=Path,
+        nargs="?",
+        const=Path("traces"),
+        metavar="DIR",
+        help="write Perfetto timelines (default: traces)",
+    )
 
     add("list", describing.list_ops, "--specs", "--json")
 

@@ -36,7 +36,10 @@ def bench(args: Namespace) -> int:
     if args.json:
         print(json.dumps([as_json(outcome) for outcome in outcomes], indent=1))
         return 0
-    print(f"Cycles are modelled for {arch.name}; the rest is counted.", "A ratio is llama.cpp's cycles over ours." * bool(theirs))
+    print(
+        f"Cycles are modelled for {arch.name}; the rest is counted.",
+        "A ratio is llama.cpp's cycles over ours." * bool(theirs),
+    )
     print("", case_table(outcomes), "", group_table(outcomes), sep="\n")
     for outcome in outcomes if args.profile else ():
         for whose, counts in (("kernelgen", outcome.ours), ("llama.cpp", outcome.theirs)):

@@ -74,9 +74,10 @@ def explain_op(args: Namespace) -> int:
         **{name: f"{dtype.name} {list(shape)}" for name, (dtype, shape) in found.tensors.items()},
         "path": choice.path,
         "tiles": " ".join(f"{name}={value}" for name, value in choice.tiles.items()),
-        "VTCM": f"{show_bytes(choice.slice_bytes * workers)} of {show_bytes(vtcm)}, in {workers} slices",
+        "VTCM": f"{show_bytes(choice.shared_bytes + choice.slice_bytes * workers)} of {show_bytes(vtcm)}, in {workers} slices",
+        **{"shared": ", ".join(f"{b.name} {show_bytes(b.bytes)}" for b in choice.shared) for _ in choice.shared[:1]},
         "DDR": f"at least {show_bytes(found.least_ddr_bytes)}",
-        "C": on_disk(generate(specs, arch)) / "ops" / f"{spec.name}.c",
+        "C": on_disk(generate(specs, arch)) / "ops" / f"{(spec.alias_of or spec).name}.c",
     }
     print(f"{spec.name} on {arch.name}: {spec.summary}\n")
     print(*(f"{name:<8} {text}" for name, text in lines.items()), "", _vtcm_map(choice), sep="\n")

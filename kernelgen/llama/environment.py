@@ -10,12 +10,13 @@ from kernelgen.spec.model import Spec
 
 # What the host calls an op, where that is not its opcode less a prefix.
 _HOST_NAMES = {"CPY": ("CPY", "CONT", "DUP"), "SOFTMAX": ("SOFT_MAX",)}
+_FUSED = {"MUL_MAT_ADD", "MUL_MAT_NX", "MUL_MAT_ID_NX", "RMS_NORM_MUL", "RMS_NORM_MUL_ADD"}
 _NO_WORK = ("NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE")
 
 
 def op_filter(specs: Sequence[Spec]) -> str:
     """A value for GGML_HEXAGON_OPFILTER, which matches every op that no spec serves."""
-    opcodes = {spec.opcode.removeprefix("UNARY_").removeprefix("GLU_") for spec in specs if spec.opcode}
+    opcodes = {opcode.removeprefix("UNARY_").removeprefix("GLU_") for spec in specs for opcode in spec.opcodes} - _FUSED
     served = sorted(name for opcode in opcodes for name in _HOST_NAMES.get(opcode, (opcode,)))
     return f"(?!({'|'.join([*_NO_WORK, *served])})$).*"
 

@@ -47,7 +47,9 @@ def _view(operand: Operand, is_weight: bool) -> View:
 
 def _request(call: Call) -> Request:
     spec = call.spec
-    views = [operand and _view(operand, t.tiled) for t, operand in zip(spec.inputs, call.inputs, strict=True)]
+    views = [
+        operand and _view(operand, t.weights) for t, operand in zip(spec.inputs, call.inputs.values(), strict=True)
+    ]
     positional: Iterator[View | None] = (v for t, v in zip(spec.inputs, views, strict=True) if not t.keyword)
     words = np.int32(list(call.params))
     scalars = {s.name: words.view(np.float32 if s.type == "f32" else np.int32)[s.param].item() for s in spec.scalars}
@@ -59,7 +61,9 @@ def _request(call: Call) -> Request:
 
     setter = spec.name if f"{spec.name}_add_" in _header_text() else spec.name.removesuffix("_ext")
     later = [(f"{setter}_add_{t.name}", v) for t, v in zip(spec.inputs, views, strict=True) if t.keyword and v]
-    return Request(spec.name, tuple((c_type, argument(c_type, name)) for c_type, name in _parameters(spec.name)), tuple(later))
+    return Request(
+        spec.name, tuple((c_type, argument(c_type, name)) for c_type, name in _parameters(spec.name)), tuple(later)
+    )
 
 
 class HostedDevice:
@@ -80,7 +84,8 @@ class HostedDevice:
         self._log.close()
 
     def run(self, call: Call) -> tuple[Array, dict[str, Any]]:
-        if call.dtype != call.spec.output.dtypes[0] and not call.spec.output.same_dtype_as:
+        out = call.spec.output
+        if call.dtype != out.dtypes[0] and not (out.same_dtype_as or out.like):
             raise KernelError(f"{call.spec.name}: ggml has no result of type {call.dtype.name}")
         requests, answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         try:

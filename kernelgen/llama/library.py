@@ -25,7 +25,15 @@ def their_listings(source: Path, arch: Arch) -> list[Path]:
     files = [*(device / name for name in listed if (device / name).exists()), DEVICE_SDK / "skel.c"]
     files.append(TEMPLATES / "runtime/builtins.c")
     includes = [DEVICE_SDK, source / "ggml/include", source / "ggml/src", device.parent, device]
-    flags = [*compile_flags(), "-DNDEBUG", "-w", "-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-S", "-fno-integrated-as"]
+    flags = [
+        *compile_flags(),
+        "-DNDEBUG",
+        "-w",
+        "-Wno-int-conversion",
+        "-Wno-incompatible-pointer-types",
+        "-S",
+        "-fno-integrated-as",
+    ]
 
     def compile_all(folder: Path) -> None:
         for header, names in _STANDS_FOR.items():

@@ -30,11 +30,12 @@ def explain(spec: Spec, settings: Mapping[str, str], arch: Arch, vtcm: int) -> E
     for name in settings:
         if name not in known:
             raise UsageError(f"{spec.name}: {unknown('symbol', name, known)}")
-    symbols = {name: _count(name, settings.get(name, "1")) for name in spec.symbols}
+    usual = {axis.text for axis in spec.inputs[0].shape[-2:]}
+    symbols = {name: _count(name, settings.get(name, "512" if name in usual else "1")) for name in spec.symbols}
     for name, expr in spec.example:
         symbols[name] = symbols[name] if name in settings else evaluate(expr, symbols)
 
-    values = symbols | {"npu.workers": arch.hvx_units, "npu.hmx": 1, "npu.vtcm": vtcm}
+    values = symbols | {"npu.workers": arch.hvx_units, "npu.hmx": 1, "npu.vtcm": vtcm, "npu.sources": len(spec.inputs)}
     values |= {f"dtype.{name}": pinned_abi()[dtype.constant] for name, dtype in DTYPES.items()}
     for scalar in (scalar for scalar in spec.scalars if scalar.type == "i32"):
         values |= {f"{scalar.name}.{choice}": i for i, choice in enumerate(scalar.choices)}
@@ -72,7 +73,7 @@ def _attributes(tensor: Tensor, dtype: DType | None, row: int) -> dict[str, int]
     attributes = {
         "present": int(dtype is not None),
         "contiguous": int(dtype is not None),
-        "tiled": int(tensor.tiled and dtype is not None),
+        "tiled": int(tensor.weights and dtype is not None),
         "type": pinned_abi()[dtype.constant] if dtype else 0,
         "row_bytes": dtype.row_bytes(row) if dtype else 0,
         "element_bytes": dtype.block_bytes if dtype else 0,

@@ -15,6 +15,13 @@ def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -
         return tuple(float(c) for c in mpmath.lu_solve(powers, mpmath.matrix([function(x) for x in nodes])))
 
 
+def _words_of_inverse_turn() -> tuple[int, ...]:
+    """The first 192 bits after the point of 1 / 2 pi."""
+    with mpmath.workprec(256):
+        bits = int(2**192 / (2 * mpmath.pi))
+    return tuple(bits >> shift & 0xFFFFFFFF for shift in range(160, -1, -32))
+
+
 @cache
 def fits() -> dict[str, tuple[float, ...]]:
     root = mpmath.sqrt
@@ -22,5 +29,11 @@ def fits() -> dict[str, tuple[float, ...]]:
     return {
         "twice_exp": (*_fit(lambda r: 2 * mpmath.expm1(r) / r, -0.3466, 0.3467, 5), 2.0),
         "tanh_over_x": _fit(lambda s: mpmath.tanh(root(s)) / root(s), 0, 0.25, 4),
+        "log1p_over_x": (*_fit(lambda f: (mpmath.log1p(f) / f - 1) / f, -0.2929, 0.4143, 7), 1.0),
+        "erf_over_x": _fit(lambda s: mpmath.erf(root(s)) / root(s), 0, 1, 6),
+        "log_erfc": _fit(lambda x: mpmath.log(mpmath.erfc(x + 1)), 0, 3, 9),
+        "sin_over_x": _fit(lambda s: mpmath.sin(root(s)) / root(s), 0, 0.617, 3),
+        "cos": _fit(lambda s: mpmath.cos(root(s)), 0, 0.617, 4),
+        "inverse_turn": _words_of_inverse_turn(),
         "exp2_bits": tuple(round(c) for c in bend),
     }

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from kernelgen.abi import pinned_abi
 from kernelgen.dtypes import DTYPES
 from kernelgen.plan.c import c_comment, c_integer, c_name, c_string
+from kernelgen.plan.stream import StreamPlan, plan_stream
 from kernelgen.plan.tiles import halved, starting
 from kernelgen.spec.expression import Call, Name, names_in
+from kernelgen.spec.integers import TENSOR_ATTRIBUTES
 from kernelgen.spec.model import RANK, Buffer, Route, Spec, Tensor
 from kernelgen.spec.schedules import SCHEDULES
 
@@ -42,6 +44,7 @@ class BufferPlan:
     label: str
     bytes: str
     alignment: int
+    shared: bool
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,11 @@ class Plan:
     label: str
     origin: str
     entry: str
-    opcode: str
-    selector: str | None
+    opcodes: tuple[str, ...]
+    several: bool
+    any_shape: bool
+    has_indices: bool
+    stream: StreamPlan | None
     template: str
     headers: tuple[str, ...]
     tensors: tuple[TensorPlan, ...]
@@ -81,6 +87,7 @@ class Plan:
     sizes: tuple[tuple[str, str], ...]
     buffers: tuple[BufferPlan, ...]
     buffer_names: tuple[str, ...]
+    shared_names: tuple[str, ...]
     slice_alignment: int
     paths: tuple[PathPlan, ...]
     variants: tuple[dict[str, object], ...]
@@ -88,9 +95,9 @@ class Plan:
 
 def opcode_of(spec: Spec) -> int:
     """An op that llama.cpp never sends gets a number from its name, so that other ops cannot change it."""
-    if spec.opcode:
-        return pinned_abi()[f"HTP_OP_{spec.opcode}"]
-    return OWN_OPCODES | zlib.crc32(spec.name.encode()) % OWN_OPCODES
+    if spec.opcodes:
+        return pinned_abi()[f"HTP_OP_{spec.opcodes[0]}"]
+    return OWN_OPCODES | zlib.crc32((spec.alias_of or spec).name.encode()) % OWN_OPCODES
 
 
 def plan(spec: Spec) -> Plan:
@@ -104,8 +111,11 @@ def plan(spec: Spec) -> Plan:
         label=c_string(spec.name),
         origin=c_comment(spec.file.name),
         entry=f"op_{spec.name}",
-        opcode=f"HTP_OP_{spec.opcode}" if spec.opcode else f"0x{opcode_of(spec):X}",
-        selector=None,
+        opcodes=tuple(f"HTP_OP_{opcode}" for opcode in spec.opcodes) or (f"0x{opcode_of(spec):X}",),
+        several=spec.inputs[0].several,
+        any_shape=spec.output.any_shape,
+        has_indices=any(tensor.rows for tensor in spec.tensors),
+        stream=plan_stream(spec, names) if schedule.defaults == "stream" else None,
         template=schedule.template,
         headers=schedule.headers,
         tensors=tuple(_tensor(spec, tensor) for tensor in spec.tensors),
@@ -121,7 +131,8 @@ def plan(spec: Spec) -> Plan:
         requirements=_requirements(spec, names),
         sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in spec.sizes),
         buffers=_buffers(spec.buffers, names),
-        buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers)),
+        buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if not buffer.shared)),
+        shared_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if buffer.shared)),
         slice_alignment=max(buffer.alignment for buffer in all_buffers),
         paths=tuple(_path(route, names, alone=len(spec.routes) == 1) for route in spec.routes),
         variants=tuple(_variant(variant) for variant in spec.variants),
@@ -133,10 +144,11 @@ def _c_names(spec: Spec) -> dict[str, str]:
     fields += [tile.name for route in spec.routes for tile in route.tiles]
     names = {name: f"job->{c_name(name)}" for name in fields}
     names |= {"npu.workers": "job->op->pool->size", "npu.hmx": "job->op->has_hmx", "npu.vtcm": "job->op->vtcm_bytes"}
+    names["npu.sources"] = "count_sources(job->op)"
     names |= {f"dtype.{dtype.name}": dtype.constant for dtype in DTYPES.values()}
     names |= {f"{s.name}.{choice}": f"{i} /* {choice} */" for s in spec.scalars for i, choice in enumerate(s.choices)}
     for tensor in spec.tensors:
-        for attribute in ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous"):
+        for attribute in TENSOR_ATTRIBUTES:
             names[f"{tensor.name}.{attribute}"] = f"tensor_{attribute}(job->{c_name(tensor.name)})"
     return names
 
@@ -146,7 +158,7 @@ def _tensor(spec: Spec, tensor: Tensor) -> TensorPlan:
     return TensorPlan(
         name=c_name(tensor.name),
         label=c_string(tensor.name),
-        slot="dst[0]" if tensor is spec.output else f"src[{spec.inputs.index(tensor)}]",
+        slot="dst[0]" if tensor is spec.output else f"src[{tensor.slot}]",
         types=" | ".join(f"TYPE({dtype.name.upper()})" for dtype in tensor.dtypes),
         rules=" | ".join(rule for rule, holds in rules.items() if holds) or "REQUIRED",
     )
@@ -158,16 +170,17 @@ def _bindings(spec: Spec, names: dict[str, str]) -> tuple[tuple[tuple[str, str],
     for tensor in spec.tensors:
         field = f"job->{c_name(tensor.name)}"
         subject = f"{c_string(spec.name)}, {c_string(tensor.name)}, {field}"
+        stretches = bool(spec.formula) and tensor in spec.operands and tensor is not spec.inputs[0]
         if tensor.same_dtype_as:
             checks.append(f"check_same_type({subject}, job->{c_name(tensor.same_dtype_as)})")
-        for position, size in enumerate(tensor.shape):
+        for position, size in enumerate(() if tensor.any_shape else tensor.shape):
             axis, symbol = RANK - 1 - position, size.expr.id if isinstance(size.expr, Name) else ""
             if symbol in spec.symbols and c_name(symbol) not in bound and not tensor.broadcast:
                 value = f"{field}->ne[{axis}]"
                 bound[c_name(symbol)] = f"{field} ? {value} : 0" if tensor.optional else value
             else:
                 label = c_string(size.text if position >= RANK - tensor.declared_rank else "a leading axis")
-                check = "check_repeats" if tensor.broadcast else "check_axis"
+                check = "check_repeats" if tensor.broadcast else "check_stretches" if stretches else "check_axis"
                 checks.append(f"{check}({subject}, {axis}, {label}, {c_integer(size.expr, names)})")
     return tuple(bound.items()), tuple(checks)
 
@@ -188,7 +201,9 @@ def _requirements(spec: Spec, names: dict[str, str]) -> tuple[Requirement, ...]:
 
 
 def _buffers(buffers: tuple[Buffer, ...], names: dict[str, str]) -> tuple[BufferPlan, ...]:
-    return tuple(BufferPlan(c_name(b.name), c_string(b.name), c_integer(b.bytes, names), b.alignment) for b in buffers)
+    return tuple(
+        BufferPlan(c_name(b.name), c_string(b.name), c_integer(b.bytes, names), b.alignment, b.shared) for b in buffers
+    )
 
 
 def _path(route: Route, names: dict[str, str], alone: bool) -> PathPlan:

@@ -24,6 +24,8 @@ class Choice:
     tiles: dict[str, int]
     buffers: tuple[Placed, ...]
     slice_bytes: int
+    shared: tuple[Placed, ...]
+    shared_bytes: int
 
 
 def _rounded(expr: Expr, tile: Tile) -> Expr:
@@ -38,13 +40,13 @@ def halved(tile: Tile) -> Expr:
     return _rounded(Call("ceil_div", (Name(tile.name), Number(2))), tile)
 
 
-def _lay_out(buffers: tuple[Buffer, ...], values: Mapping[str, int]) -> tuple[tuple[Placed, ...], int]:
+def _lay_out(buffers: list[Buffer], values: Mapping[str, int], alignment: int) -> tuple[tuple[Placed, ...], int]:
     placed, used = [], 0
     for buffer in buffers:
         if size := evaluate(buffer.bytes, values):
             placed.append(Placed(buffer.name, used + -used % buffer.alignment, size))
             used = placed[-1].offset + size + -size % 128 + GAP
-    return tuple(placed), used
+    return tuple(placed), used + -used % alignment
 
 
 def choose(spec: Spec, given: Mapping[str, int]) -> Choice:
@@ -63,13 +65,15 @@ def choose(spec: Spec, given: Mapping[str, int]) -> Choice:
         values[tile.name] = evaluate(starting(tile), values)
     alignment = max(b.alignment for b in (*spec.buffers, *(b for r in spec.routes for b in r.buffers)))
     while True:
-        placed, used = _lay_out(spec.buffers + route.buffers, values)
-        used += -used % alignment
-        if used * values["WORKERS"] <= values["npu.vtcm"]:
-            return Choice(route.name, {name: values[name] for name in tiles}, placed, used)
+        buffers = spec.buffers + route.buffers
+        placed, used = _lay_out([buffer for buffer in buffers if not buffer.shared], values, alignment)
+        shared, shared_bytes = _lay_out([buffer for buffer in buffers if buffer.shared], values, alignment)
+        total = shared_bytes + used * values["WORKERS"]
+        if total <= values["npu.vtcm"]:
+            return Choice(route.name, {name: values[name] for name in tiles}, placed, used, shared, shared_bytes)
         step = next((step for step in route.shrink if evaluate(step.condition, values)), None)
         if not step:
-            needed, granted = -(-used * values["WORKERS"] // 1024), values["npu.vtcm"] // 1024
+            needed, granted = -(-total // 1024), values["npu.vtcm"] // 1024
             raise KernelError(
                 f"{spec.name}: the smallest tile needs {needed} KiB of VTCM, and {granted} KiB was granted."
             )

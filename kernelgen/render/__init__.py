@@ -12,6 +12,7 @@ from kernelgen.dtypes import DTYPES
 from kernelgen.locations import TEMPLATES
 from kernelgen.plan.c import c_float
 from kernelgen.plan.fits import fits
+from kernelgen.plan.formats import FORMATS
 from kernelgen.plan.job import Plan, plan
 from kernelgen.render.tree import MARK, SourceTree
 from kernelgen.spec.model import Spec
@@ -20,7 +21,8 @@ SUPPORT_FOLDERS = ("runtime", "hvx", "hmx")
 
 
 def generate(specs: Sequence[Spec], arch: Arch) -> SourceTree:
-    plans = [plan(spec) for spec in specs]
+    kernels = {kernel.name: kernel for kernel in (spec.alias_of or spec for spec in specs)}
+    plans = [plan(spec) for spec in kernels.values()]
     return render(plans, arch)
 
 
@@ -38,7 +40,14 @@ def _environment() -> jinja2.Environment:
 
 
 def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
-    context = {"arch": arch, "abi": pinned_abi(), "dtypes": DTYPES.values(), "fits": fits(), "ops": plans}
+    context = {
+        "arch": arch,
+        "abi": pinned_abi(),
+        "dtypes": DTYPES.values(),
+        "fits": fits(),
+        "formats": FORMATS.values(),
+        "ops": plans,
+    }
 
     def fill(template: str, **more: object) -> str:
         return _environment().get_template(template).render(context | more)

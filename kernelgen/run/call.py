@@ -13,11 +13,14 @@ from kernelgen.spec.expression import Name
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Scalar, Spec
 
+MAX_SOURCES = 10
+
 
 @dataclass(frozen=True)
 class Call:
     spec: Spec
-    inputs: tuple[Operand | None, ...]
+    inputs: dict[str, Operand | None]
+    chained: tuple[Operand, ...]
     params: tuple[int, ...]
     dtype: DType
     shape: tuple[int, ...]  # Of the result, as the caller gets it.
@@ -28,7 +31,8 @@ class Call:
 
 
 def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> Call:
-    given = _name_tensors(spec, tensors, keywords)
+    keywords = _spread_lists(spec, keywords)
+    given, extra = _name_tensors(spec, tensors, keywords)
     inputs = {
         t.name: None if given[t.name] is None else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride)
         for t in spec.inputs
@@ -36,44 +40,58 @@ def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) 
     params = [0] * (max((scalar.param for scalar in spec.scalars), default=-1) + 1)
     for scalar in spec.scalars:
         params[scalar.param] = _encode(spec, scalar, keywords.get(scalar.name, scalar.default))
-    values = {scalar.name: params[scalar.param] for scalar in spec.scalars} | symbol_values(spec, inputs)
-    try:
-        shape = [evaluate(axis.expr, values) for axis in spec.output.shape]
-    except ZeroDivisionError:
-        raise KernelError(f"{spec.name}: the result's shape divides by zero") from None
-    if min(shape) < 0:
-        raise KernelError(f"{spec.name}: the result would have the shape {shape}")
-    rank = max(len(getattr(value, "shape", ())) for value in given.values())
+    shape = _result_shape(spec, inputs, params)
+    models = [given[name] for name in spec.output.like if given[name] is not None] or given.values()
+    rank = max(len(getattr(value, "shape", ())) for value in list(models)[: 1 if spec.output.like else None])
     while len(shape) > rank and shape[0] == 1:
         del shape[0]
-    return Call(
-        spec, tuple(inputs.values()), tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape)
-    )
+    chained = tuple(to_operand(f"{spec.name}: a further tensor", value, True) for value in extra)
+    return Call(spec, inputs, chained, tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape))
 
 
-def symbol_values(spec: Spec, inputs: Mapping[str, Operand | None]) -> dict[str, int]:
-    values: dict[str, int] = {}
+def _result_shape(spec: Spec, inputs: Mapping[str, Operand | None], params: Sequence[int]) -> list[int]:
+    values = {scalar.name: params[scalar.param] for scalar in spec.scalars}
     for tensor in spec.inputs:
         operand = inputs[tensor.name]
+        values[f"{tensor.name}.present"] = int(operand is not None)
         for axis, size in zip(tensor.shape, reversed(operand.ne if operand else (0,) * RANK), strict=True):
             if isinstance(axis.expr, Name) and axis.expr.id in spec.symbols and not tensor.broadcast:
                 values.setdefault(axis.expr.id, size)
-    return values
+    try:
+        shape = [evaluate(axis.expr, values) for axis in spec.output.shape]
+    except (ZeroDivisionError, KeyError):
+        raise KernelError(f"{spec.name}: the result's shape cannot be worked out") from None
+    if min(shape) < 0:
+        raise KernelError(f"{spec.name}: the result would have the shape {shape}")
+    return shape
 
 
-def _name_tensors(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> dict[str, object]:
+def _spread_lists(spec: Spec, keywords: Mapping[str, object]) -> dict[str, object]:
+    """`sections=[a, b]` stands for `sections0=a, sections1=b`."""
+    names, spread = {scalar.name for scalar in spec.scalars}, dict[str, object]()
+    for name, value in keywords.items():
+        is_list = f"{name}0" in names and isinstance(value, list | tuple | np.ndarray)
+        spread |= {f"{name}{i}": item for i, item in enumerate(value)} if is_list else {name: value}  # type: ignore[arg-type,var-annotated]
+    return spread
+
+
+def _name_tensors(
+    spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]
+) -> tuple[dict[str, object], Sequence[object]]:
     positional = [tensor.name for tensor in spec.inputs if not tensor.keyword]
     known = [*(t.name for t in spec.inputs if t.keyword), *(scalar.name for scalar in spec.scalars), "dtype"]
-    if len(tensors) > len(positional):
+    if len(tensors) > (MAX_SOURCES if spec.inputs[-1].chained else len(positional)):
         raise KernelError(f"{spec.name} takes the tensors {', '.join(positional)}, but {len(tensors)} were given")
     for keyword in keywords:
         if keyword not in known:
             raise KernelError(f"{spec.name}: {unknown('keyword', keyword, known)}")
-    given = {t.name: keywords.get(t.name) for t in spec.inputs} | dict(zip(positional, tensors, strict=False))
+    given = {t.name: keywords.get(t.name) if t.keyword else None for t in spec.inputs} | dict(
+        zip(positional, tensors, strict=False)
+    )
     for tensor in spec.inputs:
         if given[tensor.name] is None and not tensor.optional:
             raise KernelError(f"{spec.name}: the tensor {tensor.name} is missing")
-    return given
+    return given, tensors[len(positional) :]
 
 
 def _encode(spec: Spec, scalar: Scalar, value: object) -> int:
@@ -95,7 +113,13 @@ def _encode(spec: Spec, scalar: Scalar, value: object) -> int:
 def _result_type(spec: Spec, inputs: Mapping[str, Operand | None], wanted: object) -> DType:
     model = inputs.get(spec.output.same_dtype_as or "")
     choices = (model.dtype,) if model else spec.output.dtypes
-    dtype = choices[0] if wanted is None else find_dtype(wanted)
+    usual = [operand.dtype for name in spec.output.like if (operand := inputs[name]) and operand.dtype in choices]
+    usual += [
+        operand.dtype
+        for operand in list(inputs.values())[:1]
+        if operand and operand.dtype.name == "i32" and operand.dtype in choices
+    ]
+    dtype = [*usual, *choices][0] if wanted is None else find_dtype(wanted)
     if dtype is None or dtype not in choices:
         shown = dtype.name if dtype else getattr(wanted, "__name__", wanted)
         raise KernelError(

@@ -12,8 +12,9 @@ from kernelgen.plan.job import opcode_of
 from kernelgen.run.batch import Batch, WireBuffer, WireOp, WireTensor
 from kernelgen.run.call import Call
 from kernelgen.run.link import Image, Link, SharedBuffer
+from kernelgen.run.repack import repacked
 from kernelgen.run.session import Session
-from kernelgen.run.tensors import packed_strides
+from kernelgen.run.tensors import Operand, packed_strides
 
 GUARD_BYTES = 256
 UNWRITTEN = 0xFF  # NaN in every float format.
@@ -22,6 +23,16 @@ MAX_BYTES = (1 << 31) - (1 << 20)
 
 def _type_number(dtype: DType) -> int:
     return pinned_abi()[dtype.constant]
+
+
+def _sources(call: Call) -> list[Operand | None]:
+    tensors = [
+        (tensor, call.inputs[tensor.name]) for tensor in sorted(call.spec.inputs, key=lambda tensor: tensor.slot)
+    ]
+    return [
+        *(repacked(operand) if operand and tensor.weights else operand for tensor, operand in tensors),
+        *call.chained,
+    ]
 
 
 class Device:
@@ -52,8 +63,8 @@ class Device:
 
     def stage(self, call: Call) -> tuple[Batch, Array]:
         """Copies the inputs in. Returns the batch, and the memory from the result's guard to its other."""
-        tensors, end = [], 0
-        for operand in filter(None, call.inputs):
+        tensors, end, operands = [], 0, _sources(call)
+        for operand in filter(None, operands):
             number = _type_number(operand.dtype)
             tensors.append(WireTensor(0, end, operand.memory.size, number, operand.ne, operand.nb, operand.flags))
             end += operand.memory.size + -operand.memory.size % GUARD_BYTES + GUARD_BYTES
@@ -66,11 +77,13 @@ class Device:
 
         arena = self._memory(total)
         memory = np.frombuffer(arena.memory, np.uint8)
-        for operand, tensor in zip(filter(None, call.inputs), tensors, strict=False):
+        for operand, tensor in zip(filter(None, operands), tensors, strict=False):
             memory[tensor.offset : tensor.offset + tensor.size] = operand.memory
         memory[end:total] = UNWRITTEN
+        if updated := call.inputs.get(call.spec.output.updates or ""):
+            memory[end + GUARD_BYTES : total - GUARD_BYTES] = updated.packed().reshape(-1)
         indices = iter(range(len(tensors)))
-        sources = [next(indices) if operand else None for operand in call.inputs]
+        sources = [next(indices) if operand else None for operand in operands]
         op = WireOp(opcode_of(call.spec), sources, [len(tensors) - 1], call.params)
         return Batch([WireBuffer(arena.fd, arena.size)], tensors, [op]), memory[end:total]
 

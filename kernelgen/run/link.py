@@ -51,7 +51,11 @@ class Image:
         units = max(hvx_units or 0, self.arch.hvx_units)
         numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
         timing = {**parameters(self.arch, self.hmx_speed, self.ddr_speed), "timing_only": int(self.timing_only)}
-        return [str(self.library), *map(str, numbers), "".join(f",{name}={value}" for name, value in timing.items()) + f",trace={self.trace or ''}"]
+        return [
+            str(self.library),
+            *map(str, numbers),
+            "".join(f",{name}={value}" for name, value in timing.items()) + f",trace={self.trace or ''}",
+        ]
 
 
 class SharedBuffer:

@@ -42,7 +42,9 @@ class Npu:
         self._specs = {spec.name: spec for spec in specs}
         self._start = partial(Device if image.strict else HostedDevice, image, workers, vtcm)
         self._lock = threading.RLock()
-        self._devices: list[Device | HostedDevice] = []  # At most one. It starts at the first call, and again after a fault.
+        self._devices: list[
+            Device | HostedDevice
+        ] = []  # At most one. It starts at the first call, and again after a fault.
         weakref.finalize(self, _close_all, self._devices)
 
     def run(self, op: str, /, *tensors: object, **keywords: object) -> Any:

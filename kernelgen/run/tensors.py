@@ -55,6 +55,11 @@ class Operand:
         packed = packed_strides(self.dtype, self.ne)
         return all(n <= 1 or stride == wanted for n, stride, wanted in zip(self.ne, self.nb, packed, strict=True))
 
+    def packed(self) -> Array:
+        """The bytes of its rows, which must have no gaps."""
+        shape = (*reversed(self.ne[1:]), self.dtype.row_bytes(self.ne[0]))
+        return np.ascontiguousarray(as_strided(self.memory, shape, (*reversed(self.nb[1:]), 1)))
+
 
 def packed_strides(dtype: DType, ne: tuple[int, ...]) -> tuple[int, ...]:
     row = dtype.row_bytes(ne[0])

@@ -13,8 +13,8 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     "round_up": lambda a, b: -(-a // b) * b,
 }  # fmt: skip
 
-FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "where": 3}
-MACHINE_NAMES = ("npu.workers", "npu.hmx", "npu.vtcm")
+FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "floor_pow2": 1, "where": 3}
+MACHINE_NAMES = ("npu.workers", "npu.hmx", "npu.vtcm", "npu.sources")
 TENSOR_ATTRIBUTES = ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous")
 
 
@@ -27,6 +27,8 @@ def evaluate(expr: Expr, values: Mapping[str, int]) -> int:
     match expr.function:
         case "not":
             return int(not first)
+        case "floor_pow2":
+            return 1 << first.bit_length() >> 1
         case "and":
             return int(bool(first and evaluate(expr.args[1], values)))
         case "or":

@@ -23,12 +23,32 @@ class Tensor:
     shape: tuple[Written, ...]  # Outermost axis first, always RANK of them.
     declared_rank: int
     dtypes: tuple[DType, ...]
+    slot: int  # Among the op's sources.
     same_dtype_as: str | None = None
     optional: bool = False
     keyword: bool = False
     broadcast: bool = False  # Each axis may be a divisor of its size, and is then repeated.
     any_stride: bool = False
-    tiled: bool = False
+    tiled: bool = False  # It may be in the host's tiled layout.
+    weights: bool = False  # It may, and the Python API repacks it.
+    several: bool = False
+    chained: bool = False
+    skips: bool = False
+    any_shape: bool = False
+    rows: str | None = None  # The tensor of indices that chooses its rows.
+    along: str | None = None
+    updates: str | None = None
+    like: tuple[str, ...] = ()
+    absent: float = 0
+
+
+@dataclass(frozen=True)
+class View:
+    """As many columns as the result has, of the first of some tensors that is present."""
+
+    name: str
+    of: tuple[str, ...]
+    first_column: Expr
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,7 @@ class Buffer:
     name: str
     bytes: Expr
     alignment: int = 128
+    shared: bool = False  # One for all the workers, not one each.
 
 
 @dataclass(frozen=True)
@@ -81,9 +102,12 @@ class Spec:
     built_in: bool
     summary: str
     schedule: str
-    opcode: str | None  # llama.cpp's name for it, without HTP_OP_.
+    opcodes: tuple[str, ...]  # llama.cpp's names for it, without HTP_OP_.
     inputs: tuple[Tensor, ...]
     output: Tensor
+    operands: tuple[Tensor, ...]  # These three are for ops that stream panels.
+    views: tuple[View, ...]
+    domain: Tensor
     scalars: tuple[Scalar, ...]
     symbols: tuple[str, ...]
     requirements: tuple[Written, ...]
@@ -93,6 +117,8 @@ class Spec:
     variants: tuple[dict[str, bool], ...]
     formula: tuple[tuple[str, Expr], ...]
     example: tuple[tuple[str, Expr], ...]  # The sizes that `explain` assumes.
+    samples: dict[str, tuple[float, ...]]  # What `verify` draws from.
+    alias_of: "Spec | None" = None
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:

@@ -1,37 +1,61 @@
 """Reads a spec's tensors and scalars."""
 
+from typing import Any
+
 from kernelgen.abi import pinned_abi
 from kernelgen.dtypes import DTYPES, DType, find_dtype
 from kernelgen.errors import unknown
 from kernelgen.spec.expression import Name, Number, names_in
 from kernelgen.spec.integers import FUNCTIONS
 from kernelgen.spec.model import RANK, Scalar, Tensor, Written
+from kernelgen.spec.schedules import FORMULA_DTYPES, Schedule
 from kernelgen.spec.table import Table
 
-_FLAGS = ("optional", "keyword", "broadcast", "any_stride", "tiled")
+_INPUT_FLAGS = ("optional", "keyword", "broadcast", "any_stride", "tiled", "weights", "several", "chained", "skips")
+_INPUT_KEYS = (*_INPUT_FLAGS, "slot", "rows", "along", "absent")
+_OUTPUT_KEYS = ("any_stride", "any_shape", "rows", "updates", "like")
 
 
-def read_tensors(tensors: Table, batched: bool) -> list[Tensor]:
-    """The output comes last. If `batched`, the tensors of the output's rank share further leading axes."""
+def read_tensors(tensors: Table, schedule: Schedule) -> list[Tensor]:
+    """The output comes last."""
     if "out" not in tensors:
         raise tensors.error("out", "is missing: the result is the tensor named out")
     if not 2 <= len(tensors.data) <= pinned_abi()["HTP_OP_MAX_INPUTS"] + 1:
         raise tensors.error("out", f"an op has from 1 to {pinned_abi()['HTP_OP_MAX_INPUTS']} inputs")
-    full_rank = len(tensors.table("out").get("shape", list))
-    result = []
-    for name in sorted(tensors, key=lambda name: name == "out"):
-        table = tensors.table(tensors.check_name(name, name))
-        table.allow("shape", "dtype", *(() if name == "out" else _FLAGS), "any_stride")
-        shape = [table.expression("shape", axis, FUNCTIONS, None) for axis in table.get("shape", list)]
-        if not 1 <= len(shape) <= RANK:
-            raise table.error("shape", f"must have from 1 to {RANK} axes")
-        leading = [f"batch_{axis}" for axis in range(RANK - 1, len(shape) - 1, -1)]
-        shared = batched and len(shape) == full_rank
-        padding = [Written(Name(axis), "a leading axis") if shared else Written(Number(1), "1") for axis in leading]
-        dtypes, model = _read_dtypes(tensors, name)
-        flags = [table.get(flag, bool, False) for flag in _FLAGS]
-        result.append(Tensor(name, (*padding, *shape), len(shape), dtypes, model, *flags))
+    order = sorted(tensors, key=lambda name: name == "out")
+    result = [_read_tensor(tensors, name, position, schedule) for position, name in enumerate(order)]
+    if sorted(tensor.slot for tensor in result[:-1]) != list(range(len(result) - 1)):
+        raise tensors.error(order[0], "the inputs' slots must count up from 0")
+    for tensor in result:
+        if tensor.along and tensor.along not in [axis.text for axis in result[-1].shape]:
+            raise tensors.table(tensor.name).error(
+                "along", unknown("axis", tensor.along, (a.text for a in result[-1].shape))
+            )
     return result
+
+
+def _read_tensor(tensors: Table, name: str, position: int, schedule: Schedule) -> Tensor:
+    """In a batched schedule, the tensors of the output's rank share further leading axes."""
+    table = tensors.table(tensors.check_name(name, name))
+    table.allow("shape", "dtype", *(_OUTPUT_KEYS if name == "out" else _INPUT_KEYS))
+    shape = [table.expression("shape", axis, FUNCTIONS, None) for axis in table.get("shape", list)]
+    if not 1 <= len(shape) <= RANK:
+        raise table.error("shape", f"must have from 1 to {RANK} axes")
+    leading = [f"batch_{axis}" for axis in range(RANK - 1, len(shape) - 1, -1)]
+    shared = schedule.batched and len(shape) == len(tensors.table("out").get("shape", list))
+    padding = [Written(Name(axis), axis) if shared else Written(Number(1), "1") for axis in leading]
+    dtypes, model = _read_dtypes(tensors, name)
+    for dtype in dtypes if schedule.formula else ():
+        if dtype.name not in FORMULA_DTYPES:
+            raise table.error("dtype", f"a formula cannot have {dtype.name}, only {', '.join(FORMULA_DTYPES)}")
+    references = {key: table.get(key, str) for key in ("rows", "updates") if key in table}
+    for key, other in (*references.items(), *(("like", other) for other in table.get("like", list, []))):
+        if other == "out" or other not in list(tensors):
+            raise table.error(key, unknown("input", other, set(tensors) - {"out"}))
+    settings: dict[str, Any] = {flag: table.get(flag, bool, False) for flag in (*_INPUT_FLAGS, "any_shape")}
+    settings |= references | {"along": table.get("along", str, "") or None, "absent": table.get("absent", float, 0)}
+    settings |= {"like": tuple(table.get("like", list, [])), "tiled": settings["tiled"] or settings["weights"]}
+    return Tensor(name, (*padding, *shape), len(shape), dtypes, table.get("slot", int, position), model, **settings)
 
 
 def _read_dtypes(tensors: Table, name: str) -> tuple[tuple[DType, ...], str | None]:

@@ -36,9 +36,9 @@ def read_buffers(vtcm: Table, names: list[str]) -> tuple[Buffer, ...]:
     buffers = []
     for name in vtcm:
         table = vtcm.table(vtcm.check_name(name, name), shorthand="bytes")
-        table.allow("bytes", "tiles")
+        table.allow("bytes", "tiles", "shared")
         alignment = TILE_ALIGNMENT if table.get("tiles", bool, False) else 128
-        buffers.append(Buffer(name, _integer(table, "bytes", names), alignment))
+        buffers.append(Buffer(name, _integer(table, "bytes", names), alignment, table.get("shared", bool, False)))
     return tuple(buffers)
 
 

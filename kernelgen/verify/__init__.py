@@ -12,10 +12,18 @@ from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.run.tensors import Quantized
 from kernelgen.spec.model import Spec
-from kernelgen.verify import attention
+from kernelgen.verify import attention, formulas, matmul, moves, rope
 from kernelgen.verify.case import Case, exact, nmse
 
-_CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {"attention": attention.cases}
+_CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
+    "map": formulas.cases,
+    "rows": formulas.cases,
+    "move": moves.cases,
+    "rope": rope.cases,
+    "sort": moves.sort_cases,
+    "matmul": matmul.cases,
+    "attention": attention.cases,
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Result:
 
 
 def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
-    return [case for case in _CASES[spec.schedule](spec) if case.quick or not quick]
+    return [case for case in _CASES[spec.schedule](spec) if not quick or (case.quick and not spec.alias_of)]
 
 
 def check(npu: Npu, op: str, case: Case) -> Result:

@@ -8,7 +8,7 @@ import numpy as np
 from kernelgen.dtypes import Array
 from kernelgen.references.attention import flash_attn_ext
 from kernelgen.spec.model import Spec
-from kernelgen.verify.case import Case, Problem, exact, nmse, stored
+from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, stored
 
 BOUND = 1e-5
 LARGE_SCORE = 16
@@ -40,7 +40,9 @@ class Shape:
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
-        q: Array = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(_numpy(self.q_type))
+        q: Array = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(
+            _numpy(self.q_type)
+        )
         k, v = rng.normal(size=(*kv_shape, self.dk)), rng.normal(size=(*kv_shape, self.dv))
         mask = self._mask(rng)
         if self.poison and mask is not None:
@@ -48,7 +50,7 @@ class Shape:
             k[:, :, unseen] = v[:, :, unseen] = np.nan
         tensors = [q, stored(k, self.kv_type), stored(v, self.kv_type), mask]
         if self.views:
-            tensors = [_as_view(t, rng) if isinstance(t, np.ndarray) else t for t in tensors]
+            tensors = [as_view(t, rng) if isinstance(t, np.ndarray) else t for t in tensors]
         sinks = rng.normal(2, 3, self.heads).astype(np.float32) if self.sinks else None
         scalars = {"scale": float(np.float32(self.dk**-0.5)), "max_bias": self.max_bias, "logit_softcap": self.softcap}
         arguments = [None if t is None else exact(t) for t in tensors]
@@ -87,16 +89,6 @@ class Shape:
 
 def _numpy(name: str) -> type:
     return np.float32 if name == "f32" else np.float16
-
-
-def _as_view(x: Array, rng: np.random.Generator) -> Array:
-    """The same values, with the outer axes in another order in memory and NaN all round them."""
-    order = (*rng.permutation(3), 3)
-    shape = [x.shape[axis] for axis in order]
-    backing = np.full([n + rng.integers(4) for n in shape], np.nan, x.dtype)
-    view = backing[tuple(slice(n) for n in shape)].transpose(np.argsort(order))
-    view[...] = x
-    return view
 
 
 def _small_probabilities(backend: str, rows: int) -> Problem:

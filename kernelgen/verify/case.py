@@ -7,8 +7,10 @@ from typing import Any
 import gguf
 import numpy as np
 
-from kernelgen.dtypes import DTYPES, Array
+from kernelgen.dtypes import DTYPES, Array, DType
 from kernelgen.run.tensors import Quantized, Value
+
+_SCALES_AT = {"iq4_nl": (0,), "q4_k": (0, 2), "q5_k": (0, 2), "q6_k": (208,)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,35 @@ def stored(values: Array, dtype: str) -> Value:
     if numpy:
         return values.astype(numpy)
     return Quantized(gguf.quants.quantize(values.astype(np.float32), gguf.GGMLQuantizationType[dtype.upper()]), dtype)
+
+
+def as_view(x: Array, rng: np.random.Generator) -> Array:
+    """The same values, with the outer axes in another order in memory and NaN all round them."""
+    order = (*rng.permutation(3), 3)
+    shape = [x.shape[axis] for axis in order]
+    backing = np.full([n + rng.integers(4) for n in shape], -1 if x.dtype.kind == "i" else np.nan, x.dtype)
+    view = backing[tuple(slice(n) for n in shape)].transpose(np.argsort(order))
+    view[...] = x
+    return view
+
+
+def random_stored(shape: tuple[int, ...], name: str, rng: np.random.Generator) -> Value:
+    """gguf cannot quantise to every format, so some get random codes under scales of a usual size."""
+    dtype = DTYPES[name]
+    if name not in _SCALES_AT:
+        return stored(rng.standard_normal(shape, np.float32) * (1000 if name == "i32" else 1), name)
+    blocks = rng.integers(256, size=(*shape[:-1], shape[-1] // dtype.block_elements, dtype.block_bytes), dtype=np.uint8)
+    for at in _SCALES_AT[name]:
+        blocks[..., at : at + 2] = rng.uniform(0.001, 0.004, (*blocks.shape[:-1], 1)).astype(np.float16).view(np.uint8)
+    return Quantized(blocks.reshape(*shape[:-1], -1), name)
+
+
+def rounded_bound(want: Array, dtype: DType, bound: float) -> tuple[Array, float]:
+    """What overflows the result's type is wanted as infinity. A 16-bit type is allowed one rounding."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = want.astype(dtype.numpy).astype(np.float64)
+    want = np.where(np.isinf(rounded) | (dtype.name == "i32"), rounded, want)
+    return want, max(bound, 1e-7, 1.1 * nmse(rounded, want)) if dtype.block_bytes == 2 else bound
 
 
 def exact(value: Value) -> Array:

@@ -1,0 +1,86 @@
+"""Unary and binary ops, and gates."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from kernelgen.dtypes import Array
+from kernelgen.references.attention import four_axes
+from kernelgen.references.formula import erf, sigmoid
+
+Reference = Callable[..., Array]
+
+
+def repeated(x: Array, like: Array) -> Array:
+    """As ggml broadcasts: each axis is repeated whole."""
+    x = four_axes(x)
+    return np.tile(x, [wanted // n for wanted, n in zip(four_axes(like).shape, x.shape, strict=True)]).reshape(
+        like.shape
+    )
+
+
+def _binary(function: Callable[[Array, Array], Array]) -> Reference:
+    return lambda a, *others: reduce(function, (repeated(other, a) for other in others), a)
+
+
+def _gate(function: Reference) -> Reference:
+    def reference(a: Array, b: Array | None = None, swapped: int = 0, **scalars: float) -> Array:
+        gate, up = (a, b) if b is not None else np.split(a, 2, axis=-1)[:: -1 if swapped else 1]
+        return function(gate, up, **scalars)
+
+    return reference
+
+
+def add_id(a: Array, b: Array, ids: Array) -> Array:
+    rows = ids.astype(int)
+    return a + np.where(rows[..., None] < 0, 0, b[rows])  # type: ignore[no-any-return]
+
+
+UNARY: dict[str, Reference] = {
+    "abs": np.abs,
+    "ceil": np.ceil,
+    "clamp": lambda a, min, max: np.clip(a, min, max),
+    "exp": np.exp,
+    "gelu": lambda a: 0.5 * a * (1 + np.tanh(np.sqrt(2 / np.pi) * (a + 0.044715 * a**3))),
+    "gelu_erf": lambda a: 0.5 * a * (1 + erf(a / np.sqrt(2))),
+    "gelu_quick": lambda a: a * sigmoid(1.702 * a),
+    "leaky_relu": lambda a, negative_slope: np.maximum(a, 0) + negative_slope * np.minimum(a, 0),
+    "log": np.log,
+    "neg": np.negative,
+    "relu": lambda a: np.maximum(a, 0),
+    "scale": lambda a, s, b: a * s + b,
+    "sgn": np.sign,
+    "sigmoid": sigmoid,
+    "silu": lambda a: a * sigmoid(a),
+    "softplus": lambda a: np.logaddexp(0, a),
+    "sqr": np.square,
+    "sqrt": np.sqrt,
+    "step": lambda a: np.heaviside(a, 0),
+    "tanh": np.tanh,
+}
+
+
+def _gated_by(name: str) -> Reference:
+    return _gate(lambda gate, up: UNARY[name](gate) * up)
+
+
+REFERENCES: dict[str, Reference] = UNARY | {
+    "add": _binary(np.add),
+    "sub": _binary(np.subtract),
+    "mul": _binary(np.multiply),
+    "div": _binary(np.divide),
+    "add_id": add_id,
+    "swiglu": _gated_by("silu"),
+    "geglu": _gated_by("gelu"),
+    "geglu_erf": _gated_by("gelu_erf"),
+    "geglu_quick": _gated_by("gelu_quick"),
+    "reglu": _gated_by("relu"),
+    "sigmoid_glu": _gated_by("sigmoid"),
+    "swiglu_clamp": _gate(lambda g, up, limit: UNARY["silu"](np.minimum(g, limit)) * np.clip(up, -limit, limit)),
+    "swiglu_oai": _gate(
+        lambda g, up, alpha, limit: (
+            UNARY["silu"](alpha * np.minimum(g, limit)) / alpha * (np.clip(up, -limit, limit) + 1)
+        )
+    ),
+}

@@ -1,0 +1,52 @@
+"""A formula in float64, which is the reference for a user's op."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from kernelgen.dtypes import Array
+from kernelgen.spec.expression import Expr, Name, Number
+
+erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def sigmoid(x: Array) -> Array:
+    result: Array = np.exp(-np.logaddexp(0, -x))
+    return result
+
+
+_FUNCTIONS: dict[str, Callable[..., object]] = {
+    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power, "negate": np.negative,
+    "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal,
+    "and": np.logical_and, "or": np.logical_or, "not": np.logical_not, "where": np.where,
+    "min": np.minimum, "max": np.maximum, "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "tanh": np.tanh, "sigmoid": sigmoid, "erf": erf,
+    "sin": np.sin, "cos": np.cos, "floor": np.floor,
+}  # fmt: skip
+_REDUCTIONS: dict[str, Callable[..., object]] = {"sum": np.sum, "mean": np.mean, "amax": np.max, "amin": np.min}
+
+
+def apply(function: str, args: Sequence[Array]) -> Array:
+    with np.errstate(all="ignore"):
+        if function in _REDUCTIONS:
+            return np.asarray(_REDUCTIONS[function](args[0], axis=-1, keepdims=True), np.float64)
+        return np.asarray(_FUNCTIONS[function](*args), np.float64)
+
+
+def evaluate_formula(
+    definitions: Sequence[tuple[str, Expr]], given: Mapping[str, Array], shape: tuple[int, ...]
+) -> Array:
+    values = dict(given)
+
+    def evaluate(expr: Expr) -> Array:
+        if isinstance(expr, Number):
+            return np.array(expr.value, np.float64)
+        if isinstance(expr, Name):
+            return values[expr.id]
+        args = [evaluate(arg) for arg in expr.args]
+        return apply(expr.function, [np.broadcast_to(args[0], shape)] if expr.function in _REDUCTIONS else args)
+
+    for name, expr in definitions:
+        values[name] = evaluate(expr)
+    return np.broadcast_to(values["out"], shape)

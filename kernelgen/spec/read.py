@@ -1,0 +1,151 @@
+"""Reads one spec, once it has all that it inherits."""
+
+from dataclasses import replace
+
+from kernelgen.abi import pinned_abi
+from kernelgen.dtypes import DTYPES
+from kernelgen.errors import unknown
+from kernelgen.spec.expression import Expr
+from kernelgen.spec.formula import read_formula, read_views
+from kernelgen.spec.integers import FUNCTIONS, MACHINE_NAMES, TENSOR_ATTRIBUTES
+from kernelgen.spec.model import Scalar, Spec, Tensor
+from kernelgen.spec.schedules import SCHEDULES, Schedule
+from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
+from kernelgen.spec.streaming import check_agreement, find_domain, find_operands, index_names, stream_sizes
+from kernelgen.spec.table import Table
+from kernelgen.spec.tiling import read_buffers, read_example, read_routes, read_sizes, read_variants
+
+FORMAT = 1
+_KEYS = (
+    "format", "name", "summary", "schedule", "extends", "opcode", "require", "shrink", "aliases",
+    "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
+)  # fmt: skip
+_STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
+
+
+def check_header(table: Table) -> None:
+    if table.get("format", int) != FORMAT:
+        raise table.error("format", f"this kernelgen reads format {FORMAT}")
+    table.allow(*_KEYS)
+    table.check_name("name", table.get("name", str))
+
+
+def read_spec(table: Table, built_in: bool) -> Spec:
+    schedule, section = SCHEDULES[table.get("schedule", str)], table.table("tensors")
+    _check_schedule(table, schedule, built_in)
+    tensors, scalars = read_tensors(section, schedule), read_scalars(table.table("scalars"))
+    given = _integer_names(tensors, scalars)
+    symbols = find_symbols(section, tensors, set(given))
+    _check_clashes(table, tensors, scalars, symbols)
+    names = symbols + given
+
+    views = read_views(table.table("views"), tensors, names)
+    operands = find_operands(tensors, views, schedule.formula)
+    domain = find_domain(tensors, operands, schedule.reductions)
+    formula: tuple[tuple[str, Expr], ...] = ()
+    if schedule.formula:
+        visible = [
+            *(part.name for part in (*operands, *views, *scalars)),
+            *symbols,
+            *table.table("sizes"),
+            *index_names(domain),
+        ]  # type: ignore[attr-defined]
+        formula = read_formula(table.table("formula"), visible, schedule.reductions)
+    if schedule.formula and not built_in and "extends" not in table:
+        check_agreement(section, operands, domain)
+    written_sizes = table.table("sizes")
+    if schedule.defaults == "stream":
+        derived = stream_sizes(tensors, len(operands) + len(views), domain, formula, schedule.whole_rows)
+        written_sizes = replace(written_sizes, data=derived | written_sizes.data)
+
+    requirements = [table.expression("require", text, FUNCTIONS, names) for text in table.get("require", list, [])]
+    sizes = read_sizes(written_sizes, names)
+    names += [name for name, _ in sizes]
+    routes = read_routes(table, names)
+    everywhere = [tile.name for tile in routes[0].tiles if all(tile.name in {t.name for t in r.tiles} for r in routes)]
+    return Spec(
+        name=table.get("name", str),
+        file=table.file,
+        built_in=built_in,
+        summary=table.get("summary", str, ""),
+        schedule=table.get("schedule", str),
+        opcodes=_read_opcodes(table),
+        inputs=tuple(tensors[:-1]),
+        output=tensors[-1],
+        operands=operands,
+        views=views,
+        domain=domain,
+        scalars=tuple(scalars),
+        symbols=tuple(symbols),
+        requirements=tuple(requirements),
+        sizes=tuple(sizes),
+        buffers=read_buffers(table.table("vtcm"), names + everywhere),
+        routes=routes,
+        variants=read_variants(table.table("variants")),
+        formula=formula,
+        example=read_example(table.table("example"), symbols),
+        samples=_read_samples(table.table("verify"), tensors, scalars),
+    )
+
+
+def _check_schedule(table: Table, schedule: Schedule, built_in: bool) -> None:
+    if not (schedule.formula or built_in or "extends" in table):
+        raise table.error("schedule", 'a new op has the schedule "map" or "rows", or extends a built-in op')
+    if "formula" in table and not schedule.formula:
+        raise table.error("formula", f'the schedule "{table.data["schedule"]}" takes no formula')
+
+
+def _read_opcodes(table: Table) -> tuple[str, ...]:
+    known = [
+        name.removeprefix("HTP_OP_")
+        for name in pinned_abi().enums["htp_op_code"]
+        if name[7:] not in ("FENCE", "INVALID")
+    ]
+    written = table.data.get("opcode", [])
+    opcodes = written if isinstance(written, list) else [written]
+    for opcode in opcodes:
+        if opcode not in known:
+            raise table.error("opcode", unknown("opcode", opcode, known))
+    return tuple(dict.fromkeys(opcodes))
+
+
+def _read_samples(verify: Table, tensors: list[Tensor], scalars: list[Scalar]) -> dict[str, tuple[float, ...]]:
+    verify.allow("bound", *(tensor.name for tensor in tensors[:-1]), *(scalar.name for scalar in scalars))
+    samples = {}
+    for name in verify:
+        is_range = any(tensor.name == name for tensor in tensors)
+        values = verify.get(name, list) if is_range else [verify.get(name, float)]
+        if len(values) != 1 + is_range or any(
+            type(value) not in (int, float) or not abs(value) < 3e38 for value in values
+        ):
+            raise verify.error(name, "must be the least and the greatest value" if is_range else "must be finite")
+        samples[name] = tuple(sorted(values))
+    return samples
+
+
+def _check_clashes(table: Table, tensors: list[Tensor], scalars: list[Scalar], symbols: list[str]) -> None:
+    taken = {"npu": "the machine", "dtype": "the result's type"} | dict.fromkeys(
+        _STREAM_NAMES, "a size of the schedule"
+    )
+    sections = {
+        "tensors": [*symbols, *(t.name for t in tensors)],
+        "scalars": [s.name for s in scalars],
+        "views": list(table.table("views")),
+    }
+    for section, names in (
+        sections | {"sizes": [name for name in table.table("sizes") if name not in _STREAM_NAMES]}
+    ).items():
+        for name in names:
+            if name in taken:
+                raise table.table(section).error(name, f'"{name}" is already the name of {taken[name]}')
+            taken[name] = "an axis" if name in symbols else f"one of the {section}"
+
+
+def _integer_names(tensors: list[Tensor], scalars: list[Scalar]) -> list[str]:
+    return [
+        *MACHINE_NAMES,
+        *(f"dtype.{name}" for name in DTYPES),
+        *(f"{tensor.name}.{attribute}" for tensor in tensors for attribute in TENSOR_ATTRIBUTES),
+        *(scalar.name for scalar in scalars if scalar.type == "i32"),
+        *(f"{scalar.name}.{choice}" for scalar in scalars for choice in scalar.choices),
+    ]

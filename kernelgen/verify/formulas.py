@@ -1,0 +1,132 @@
+"""Cases for an op with a formula, drawn from its spec: edge shapes, views, broadcasts and little VTCM."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kernelgen.dtypes import Array, DType
+from kernelgen.references import elementwise, rows
+from kernelgen.references.formula import evaluate_formula
+from kernelgen.run.call import bind
+from kernelgen.spec.expression import Name
+from kernelgen.spec.integers import evaluate
+from kernelgen.spec.model import RANK, Spec, Tensor
+from kernelgen.verify.case import Case, Problem, as_view, exact, rounded_bound
+
+BOUND = 1e-10
+REFERENCES = elementwise.REFERENCES | rows.REFERENCES
+
+
+@dataclass(frozen=True)
+class Draw:
+    spec: Spec = field(repr=False)
+    shape: tuple[int, ...]  # Of the first input.
+    dtype: int = 0  # Which of each tensor's dtypes.
+    views: bool = False
+    optional: bool = True  # Whether optional tensors are given.
+    squeezed: tuple[int, ...] = ()  # Axes at which later operands have 1.
+    spread: float = 2
+    scalars: Mapping[str, float] = field(default_factory=dict)
+
+    def __call__(self, rng: np.random.Generator) -> Problem:
+        spec, sizes = self.spec, self._sizes()
+        given = {t.name: self._tensor(t, sizes, rng) if self.optional or not t.optional else None for t in spec.inputs}
+        scalars = self._scalars()
+        keywords = scalars | {t.name: given[t.name] for t in spec.inputs if t.keyword}
+        tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
+        call, values = (
+            bind(spec, tensors, keywords),
+            {name: None if x is None else exact(x) for name, x in given.items()},
+        )
+        with np.errstate(all="ignore"):
+            if spec.built_in:
+                want = REFERENCES[(spec.alias_of or spec).name](*values.values(), **scalars)
+            else:
+                want = _own_formula(spec, values, scalars, sizes)
+        return Problem(tensors, keywords, *rounded_bound(want, call.dtype, spec.samples.get("bound", (BOUND,))[0]))
+
+    def _sizes(self) -> dict[str, int]:
+        shape = (1,) * (RANK - len(self.shape)) + self.shape
+        model = self.spec.inputs[0] if self.spec.views else self.spec.domain
+        sizes = dict.fromkeys(self.spec.symbols, 1)
+        sizes |= {axis.expr.id: n for axis, n in zip(model.shape, shape, strict=True) if isinstance(axis.expr, Name)}
+        if self.spec.views and not self.optional:
+            sizes[model.shape[-1].text] *= 2
+        for tensor in self.spec.inputs:
+            # An axis of a tensor's own has room to spare, where it stands for rows.
+            own = tensor.shape[-2].text
+            if own in sizes and own not in [axis.text for axis in model.shape]:
+                sizes[own] = shape[-2] + 3
+        return sizes | {name: int(value) for name, value in self._scalars().items() if isinstance(value, int)}
+
+    def _scalars(self) -> dict[str, float]:
+        values = {}
+        for s in self.spec.scalars:
+            usual = s.default if s.default is not None else 0.37 if s.type == "f32" else min(3, len(s.choices) - 1) % 4
+            value = self.scalars.get(s.name, self.spec.samples.get(s.name, (usual,))[0])
+            values[s.name] = float(np.float32(value)) if s.type == "f32" else int(value)
+        return values
+
+    def _dtype(self, tensor: Tensor) -> DType:
+        return tensor.dtypes[self.dtype % len(tensor.dtypes)]
+
+    def _tensor(self, tensor: Tensor, sizes: Mapping[str, int], rng: np.random.Generator) -> Array:
+        spec, shape = self.spec, [evaluate(axis.expr, sizes) for axis in tensor.shape]
+        if tensor in spec.operands and tensor is not spec.inputs[0] and not tensor.rows:
+            stretchable = [a for a in self.squeezed if tensor.shape[a].expr == spec.domain.shape[a].expr]
+            shape = [1 if axis in stretchable else n for axis, n in enumerate(shape)]
+        if owner := next((t for t in spec.inputs if t.rows == tensor.name), None):
+            values = rng.integers(-owner.skips, evaluate(owner.shape[-2].expr, sizes), shape).astype(float)
+        elif tensor.name in spec.samples:
+            values = rng.uniform(*spec.samples[tensor.name], size=shape)  # type: ignore[call-overload]
+        else:
+            values = rng.normal(0, self.spread, shape)
+        array: Array = values.astype(self._dtype(tensor).numpy)
+        array = as_view(array, rng) if self.views and not owner else array
+        rank = tensor.declared_rank if tensor.declared_rank < spec.output.declared_rank else RANK
+        return array[(0,) * (RANK - rank)]
+
+
+def _own_formula(
+    spec: Spec, values: Mapping[str, Array | None], scalars: Mapping[str, float], sizes: Mapping[str, int]
+) -> Array:
+    known = dict(sizes) | {f"{name}.present": int(x is not None) for name, x in values.items()}
+    for name, expr in spec.sizes:
+        known[name] = 0 if name in ("OPERANDS", "STAGING") else evaluate(expr, known)
+    shape, axes = tuple(evaluate(axis.expr, known) for axis in spec.domain.shape), [a.text for a in spec.domain.shape]
+    given = {name: np.array(value, np.float64) for name, value in (known | dict(scalars)).items()}
+    given |= {
+        f"{name}.index": index for name, index in zip(axes, np.indices(shape, np.float64, sparse=True), strict=True)
+    }
+    for tensor in spec.operands:
+        x, indices = values[tensor.name], values.get(tensor.rows or "")
+        if x is not None and indices is not None:
+            x = np.where(indices[..., None] < 0, 0, x[indices.astype(int)])
+        if x is not None and tensor.along:
+            x = x.reshape([-1 if name == tensor.along else 1 for name in axes])
+        given[tensor.name] = np.array(tensor.absent) if x is None else x
+    for view in spec.views:
+        first = evaluate(view.first_column, known)
+        given[view.name] = next(x for name in view.of if (x := values[name]) is not None)[
+            ..., first : first + shape[-1]
+        ]
+    return evaluate_formula(spec.formula, given, shape)[..., : evaluate(spec.output.shape[-1].expr, known)]
+
+
+def cases(spec: Spec) -> Iterator[Case]:
+    for choice in range(max(len(tensor.dtypes) for tensor in spec.inputs)):
+        label = spec.inputs[0].dtypes[choice % len(spec.inputs[0].dtypes)].name + f" ({choice + 1})" * (
+            choice >= len(spec.inputs[0].dtypes)
+        )
+        for shape in ((1, 1), (3, 31), (2, 33), (37, 200), (2, 3, 5, 64)):
+            yield Case(f"{label} {list(shape)}", Draw(spec, shape, choice), quick=(shape, choice) == ((37, 200), 0))
+        yield Case(f"{label}, views", Draw(spec, (2, 3, 7, 45), choice, views=True))
+        yield Case(f"{label}, rows longer than VTCM", Draw(spec, (2, 20011), choice), threads=2, vtcm=64 << 10)
+    yield Case("values up to 150", Draw(spec, (9, 100), spread=50))
+    if any(tensor.optional for tensor in spec.inputs):
+        yield Case("no optional tensors", Draw(spec, (2, 3, 5, 45), optional=False))
+    if any(scalar.name == "max_bias" for scalar in spec.scalars):
+        yield Case("ALiBi", Draw(spec, (2, 6, 5, 70), scalars={"max_bias": 8, "scale": 0.3}))
+    for squeezed in ((0,), (1,), (2,), (3,), (0, 1, 2)) if len(spec.operands) > 1 else ():
+        yield Case(f"broadcast over axes {list(squeezed)}", Draw(spec, (2, 3, 5, 40), squeezed=squeezed))

@@ -1,0 +1,91 @@
+"""The cases for matrix products."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernelgen.dtypes import DTYPES
+from kernelgen.references.matmul import mul_mat, mul_mat_id
+from kernelgen.spec.model import Spec
+from kernelgen.verify.case import Case, Problem, as_view, exact, random_stored
+
+BOUND, BOUND_IN_8_BITS = 1e-5, 1e-4
+
+
+@dataclass(frozen=True)
+class Product:
+    m: int = 70
+    k: int = 288
+    n: int = 5
+    w_type: str = "q4_0"
+    x_type: str = "f32"
+    w_batch: tuple[int, int] = (1, 1)
+    x_batch: tuple[int, int] = (1, 1)
+    addend: tuple[int, ...] | None = None
+    experts: tuple[int, int, int] | None = None  # In all, for each token, and inputs for each token.
+    skips: bool = False
+    views: bool = False
+    size: float = 1  # Of the activations.
+    backend: str = "auto"
+
+    def __call__(self, rng: np.random.Generator) -> Problem:
+        k = self.k + -self.k % DTYPES[self.w_type].block_elements
+        in_8_bits = not DTYPES[self.w_type].numpy and (
+            self.backend == "hvx" or (self.backend == "auto" and self.n <= 2)
+        )
+        bound, keywords = BOUND_IN_8_BITS if in_8_bits else BOUND, {"backend": self.backend}
+        if self.experts:
+            experts, used, inputs = self.experts
+            w, x = (
+                random_stored((experts, self.m, k), self.w_type, rng),
+                rng.normal(size=(self.n, inputs, k)).astype(np.float32),
+            )
+            ids = np.int32([rng.permutation(experts)[:used] for _ in range(self.n)])
+            ids = np.where(self.skips & (rng.random(ids.shape) < 0.3), np.int32(-1), ids)
+            return Problem((w, x, ids), keywords, mul_mat_id(exact(w), exact(x), ids), bound)
+        w = random_stored((*self.w_batch, self.m, k), self.w_type, rng)
+        x = (rng.normal(size=(*self.x_batch, self.n, k)) * self.size).astype(DTYPES[self.x_type].numpy)
+        if self.views:
+            w, x = as_view(w, rng) if isinstance(w, np.ndarray) else w, as_view(x, rng)
+        addend = rng.normal(size=self.addend).astype(np.float32) if self.addend else None
+        want = mul_mat(exact(w), exact(x)) + (0 if addend is None else addend)
+        return Problem((w, x), keywords | {"addend": addend}, want, bound)
+
+
+def _dense(spec: Spec) -> Iterator[tuple[str, Product]]:
+    for n in (2, 3, 4, 31, 32, 33):
+        yield f"{n} rows", Product(n=n)
+    for backend in ("hmx", "hvx"):
+        shapes = {dtype.name: Product(w_type=dtype.name) for dtype in spec.inputs[0].dtypes} | {
+            "a bias": Product(addend=(70,)),
+            "a residual": Product(n=40, addend=(40, 70)),
+            "batches": Product(w_batch=(1, 2), x_batch=(2, 4), m=33, k=64),
+            "views, odd K": Product(w_type="f16", x_type="f16", k=77, w_batch=(2, 1), x_batch=(2, 3), views=True),
+            "one element": Product(1, 1, 1, "f32"),
+            "huge activations": Product(size=1e9),
+            "tiny activations": Product(size=1e-9, w_type="f16"),
+            "K of 2112, 300 outputs": Product(300, 2112, 3, "q8_0"),
+        }
+        yield from ((f"{backend}: {name}", replace(shape, backend=backend)) for name, shape in shapes.items())
+
+
+def _routed(_: Spec) -> Iterator[tuple[str, Product]]:
+    for n in (1, 5, 70):
+        yield f"{n} tokens", Product(n=n, experts=(6, 2, 1), w_type="mxfp4")
+        yield (
+            f"{n} tokens, an input for each expert, some skipped",
+            Product(n=n, experts=(5, 3, 3), w_type="f16", skips=True),
+        )
+    yield "hvx: q4_k", Product(n=9, experts=(3, 2, 1), w_type="q4_k", backend="hvx")
+
+
+def cases(spec: Spec) -> Iterator[Case]:
+    routed = any(tensor.name == "ids" for tensor in spec.inputs)
+    for name, shape in (_routed if routed else _dense)(spec):
+        yield Case(name, shape, quick=name in ("hmx: q4_0", "hvx: q4_0", "5 tokens"))
+    for backend, n in (("hmx", 70), ("hvx", 3)):
+        shape = Product(
+            100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend
+        )
+        yield Case(f"{backend}: 256 KiB", shape, vtcm=256 << 10)

@@ -1,0 +1,81 @@
+"""The cases for copies, gathers, scatters and sorts. Their results are exact."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from kernelgen.dtypes import DTYPES
+from kernelgen.run.tensors import Quantized
+from kernelgen.spec.model import Spec
+from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, random_stored, stored
+
+# f32 products of a scale and a code are exact from v79, and within rounding before.
+DEQUANTISED_BOUND = 1e-13
+
+
+def _cpy(source: str, target: str, shape: tuple[int, ...], transposed: bool, rng: np.random.Generator) -> Problem:
+    values = rng.normal(size=shape) * 10.0 ** rng.integers(-9, 4, shape)
+    a = as_view(values.astype(DTYPES[source].numpy), rng)
+    a = a.swapaxes(-1, -2) if transposed else a
+    b = np.empty((a.size // shape[-1], shape[-1]), DTYPES[target].numpy)
+    return Problem((a, b), {}, exact(a.astype(np.float32).astype(b.dtype) if source != target else a), 0)
+
+
+def get_rows(dtype: str, index: type, shape: tuple[int, int, int], count: int, rng: np.random.Generator) -> Problem:
+    a, rows = random_stored(shape, dtype, rng), rng.integers(shape[1], size=(shape[0], count))
+    rows[:, :3] = np.arange(3)[:count] % shape[1]
+    want = np.take_along_axis(exact(a), rows[..., None], axis=1)
+    return Problem((a, rows.astype(index)), {}, want, DEQUANTISED_BOUND if isinstance(a, Quantized) else 0)
+
+
+def set_rows(dtype: str, index: type, shape: tuple[int, int, int], count: int, rng: np.random.Generator) -> Problem:
+    cache, values = (
+        random_stored((2, *shape), dtype, rng),
+        rng.normal(size=(2, shape[0], count, shape[2])).astype(np.float32),
+    )
+    rows = np.array([np.sort(rng.permutation(shape[1])[:count])[:: (-1) ** i] for i in range(shape[0])])
+    want, by_ggml = exact(cache), exact(cache)
+    np.put_along_axis(want, rows[None, ..., None], values, axis=2)
+    np.put_along_axis(by_ggml, rows[None, ..., None], exact(stored(values, dtype)), axis=2)
+    if isinstance(cache, Quantized):
+        return Problem((cache, values, rows.astype(index)), {}, want, 1.01 * nmse(by_ggml, want))
+    return Problem((cache, values, rows.astype(index)), {}, by_ggml, 0)
+
+
+def _argsort(shape: tuple[int, ...], order: int, rng: np.random.Generator) -> Problem:
+    a = (rng.integers(-300, 300, shape) / 7).astype(np.float32)
+    a.flat[::50], a.flat[1::70] = np.inf, -np.inf
+    return Problem((a,), {"order": order}, np.argsort(-a if order else a, kind="stable").astype(np.float64), 0)
+
+
+def cases(spec: Spec) -> Iterator[Case]:
+    names = [dtype.name for dtype in spec.inputs[0].dtypes]
+    if spec.output.any_shape:
+        for source, target in product(names, repeat=2):
+            yield Case(
+                f"{source} to {target}",
+                partial(_cpy, source, target, (2, 3, 5, 70), False),
+                (source, target) == ("f32", "f16"),
+            )
+        for shape in ((1, 2, 40, 7), (2, 1, 3, 100), (1, 1, 1, 1)):
+            yield Case(f"transposed {list(shape)}", partial(_cpy, "f32", "f16", shape, True))
+        yield Case("rows longer than VTCM", partial(_cpy, "f16", "f32", (1, 1, 2, 30001), False), vtcm=64 << 10)
+        return
+    make = set_rows if spec.output.rows else get_rows
+    for name, index in product(names, (np.int32, np.int64)):
+        width = 75 if DTYPES[name].numpy else 3 * DTYPES[name].block_elements
+        yield Case(
+            f"{name} by {index.__name__}",
+            partial(make, name, index, (2, 90, width), 70),
+            (name, index) == ("f16", np.int64),
+        )
+    yield Case("rows longer than VTCM", partial(make, "q8_0", np.int32, (1, 4, 20032), 2), vtcm=64 << 10)
+
+
+def sort_cases(_: Spec) -> Iterator[Case]:
+    for shape, order in product(((1,), (3, 31), (2, 3, 33), (70, 128), (2, 1000), (1, 5000)), (0, 1)):
+        yield Case(
+            f"{list(shape)}, order {order}", partial(_argsort, shape, order), quick=(shape, order) == ((70, 128), 1)
+        )

@@ -1,0 +1,56 @@
+"""The cases for rotary embedding. The bound is four times the error of ggml's own method."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernelgen.dtypes import DTYPES
+from kernelgen.references.rows import rope_ext
+from kernelgen.spec.model import Spec
+from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, rounded_bound
+
+
+@dataclass(frozen=True)
+class Rotation:
+    shape: tuple[int, ...] = (2, 9, 5, 80)
+    scalars: Mapping[str, Any] = field(default_factory=dict)
+    dtype: str = "f32"
+    factors: bool = False
+    last_position: int = 4000
+    views: bool = False
+
+    def __call__(self, rng: np.random.Generator) -> Problem:
+        scalars = {"n_dims": self.shape[-1], **self.scalars}
+        a = rng.normal(size=self.shape).astype(DTYPES[self.dtype].numpy)
+        positions = rng.integers(self.last_position, size=self.shape[1] * (4 if "sections" in scalars else 1)).astype(
+            np.int32
+        )
+        factors = rng.uniform(0.9, 8, self.shape[-1] // 2).astype(np.float32) if self.factors else None
+        want, by_ggml = (
+            rope_ext(exact(a), positions, factors, **scalars, as_ggml=as_ggml) for as_ggml in (False, True)
+        )
+        tensors = (as_view(a, rng) if self.views else a, positions, factors)
+        return Problem(tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], 4 * nmse(by_ggml, want)))
+
+
+_YARN = {"n_ctx_orig": 4096, "freq_scale": 0.25, "ext_factor": 0.75, "attn_factor": 1.25}
+_CASES = {
+    "normal": Rotation(),
+    "NeoX": Rotation(scalars={"mode": 2}, views=True),
+    "NeoX, f16": Rotation((1, 7, 3, 128), {"mode": 2}, "f16"),
+    "part of each head": Rotation(scalars={"mode": 2, "n_dims": 20, "n_offs": 32}),
+    "normal, part of each head": Rotation(scalars={"n_dims": 20}),
+    "frequency factors": Rotation(scalars={"freq_base": 500000}, factors=True, last_position=131072),
+    "YaRN": Rotation(scalars={"mode": 2, **_YARN}, factors=True),
+    "multi-section": Rotation((1, 9, 12, 128), {"mode": 8, "sections": (16, 24, 24, 0)}),
+    "interleaved sections": Rotation((1, 9, 2, 128), {"mode": 40, "sections": (24, 20, 20, 0)}),
+    "vision": Rotation(scalars={"mode": 24, "n_dims": 40, "sections": (20, 20, 0, 0)}),
+}
+
+
+def cases(_: Spec) -> Iterator[Case]:
+    for name, rotation in _CASES.items():
+        yield Case(name, rotation, quick=name == "NeoX")
+    yield Case("64 KiB", Rotation((1, 3, 70, 256), {"mode": 2}), vtcm=64 << 10)

@@ -1,0 +1,20 @@
+/* Quantised rows as ggml stores them, block after block. Both functions work in place. */
+#pragma once
+
+#include "elementary.h"
+
+void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type);
+void f32_to_q8_0(uint8_t *row, uint32_t elements);
+
+/* The first 32 signed bytes. */
+ALWAYS_INLINE HVX_Vector bytes_to_f32(HVX_Vector bytes) {
+    return Q6_Vsf_equals_Vw(Q6_V_lo_W(Q6_Ww_vunpack_Vh(Q6_V_lo_W(Q6_Wh_vunpack_Vb(bytes)))));
+}
+
+/* `bits` bits of each byte, from bit `shift` up. */
+ALWAYS_INLINE HVX_Vector bit_field(HVX_Vector bytes, uint32_t shift, uint32_t bits) {
+    HVX_Vector shifted = shift ? Q6_Vub_vlsr_VubR(bytes, (int32_t)shift) : bytes;
+    return shift + bits == 8 ? shifted : Q6_V_vand_VV(shifted, splat_u32(((1u << bits) - 1) * 0x01010101));
+}
+
+ALWAYS_INLINE HVX_Vector bytes_less(HVX_Vector bytes, uint8_t bias) { return Q6_Vb_vsub_VbVb(bytes, splat_u32(bias * 0x01010101u)); }

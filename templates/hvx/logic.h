@@ -1,0 +1,46 @@
+/* Comparisons and choices for formulas, with numpy's rules for NaN and for the sign of zero. */
+#pragma once
+
+#include "elementary.h"
+
+ALWAYS_INLINE HVX_VectorPred either_is_nan(HVX_Vector a, HVX_Vector b) {
+    return bits_above(Q6_Vw_vmax_VwVw(f32_abs(a), f32_abs(b)), F32_INFINITY);
+}
+
+ALWAYS_INLINE HVX_VectorPred both_are_zero(HVX_Vector a, HVX_Vector b) { return bits_below(f32_abs(Q6_V_vor_VV(a, b)), 1); }
+
+ALWAYS_INLINE HVX_VectorPred f32_greater(HVX_Vector a, HVX_Vector b) {
+    return Q6_Q_and_QQn(Q6_Q_vcmp_gt_VsfVsf(a, b), Q6_Q_or_QQ(either_is_nan(a, b), both_are_zero(a, b)));
+}
+
+ALWAYS_INLINE HVX_VectorPred f32_at_least(HVX_Vector a, HVX_Vector b) {
+    return Q6_Q_and_QQn(Q6_Q_or_QQn(both_are_zero(a, b), Q6_Q_vcmp_gt_VsfVsf(b, a)), either_is_nan(a, b));
+}
+
+ALWAYS_INLINE HVX_VectorPred f32_equal(HVX_Vector a, HVX_Vector b) {
+    return Q6_Q_and_QQn(Q6_Q_vcmp_eqor_QVwVw(both_are_zero(a, b), a, b), f32_is_nan(a));
+}
+
+ALWAYS_INLINE HVX_VectorPred f32_is_true(HVX_Vector x) { return bits_above(f32_abs(x), 0); }
+ALWAYS_INLINE HVX_Vector f32_from_truth(HVX_VectorPred p) { return Q6_V_vand_QV(p, splat_f32(1)); }
+
+ALWAYS_INLINE HVX_Vector f32_maximum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_max(a, b)); }
+ALWAYS_INLINE HVX_Vector f32_minimum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_min(a, b)); }
+
+/* A NaN wins f32_max if it has no sign, and f32_min if it has one. */
+ALWAYS_INLINE HVX_Vector raise_to(HVX_Vector most, HVX_Vector x) { return f32_max(most, nan_where(f32_is_nan(x), x)); }
+ALWAYS_INLINE HVX_Vector lower_to(HVX_Vector least, HVX_Vector x) { return f32_min(least, Q6_V_vor_VV(x, ones_where(f32_is_nan(x)))); }
+
+ALWAYS_INLINE HVX_Vector f32_floor(HVX_Vector x) {
+    HVX_Vector whole = Q6_Vw_equals_Vsf(x);
+    HVX_Vector below = Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(whole, ones_where(f32_greater(Q6_Vsf_equals_Vw(whole), x))));
+    return Q6_V_vmux_QVV(bits_below(f32_abs(x), bits_of(0x1p23f)), below, x);
+}
+
+/* A negative base needs a whole exponent. */
+ALWAYS_INLINE HVX_Vector f32_power(HVX_Vector x, HVX_Vector y) {
+    HVX_Vector size = f32_exp(f32_mul(y, f32_log(f32_abs(x))));
+    HVX_Vector odd = Q6_V_vand_QV(bits_below(f32_abs(y), bits_of(0x1p24f)), Q6_Vw_vasl_VwR(Q6_Vw_equals_Vsf(y), 31));
+    HVX_VectorPred no_root = Q6_Q_and_QQn(f32_greater(Q6_V_vzero(), x), f32_equal(f32_floor(y), y));
+    return Q6_V_vmux_QVV(f32_is_true(y), nan_where(no_root, Q6_V_vor_VV(size, Q6_V_vand_VV(odd, x))), splat_f32(1));
+}

@@ -1,0 +1,166 @@
+#include "panel.h"
+
+#include "blocks.h"
+
+static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
+
+static inline bool has_gaps(const struct tensor *t) { return t->ne[0] > 1 && t->nb[0] != htp_types[t->type].block_bytes; }
+
+/* Elements with gaps between them are moved as the rows of a transfer. */
+ALWAYS_INLINE void move(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at, bool storing) {
+    const struct htp_type *type = &htp_types[t->type];
+    ddr_address start = row_at(t, at.row, at.i2, at.i3) + at.column / type->block_elements * t->nb[0];
+    struct dma_shape shape = {row_bytes(t->type, at.columns), at.rows, pitch, t->nb[1]};
+    uint32_t transfers = 1, vtcm_step = pitch, ddr_step = t->nb[1];
+    if (has_gaps(t) && at.rows > at.columns) {
+        shape.bytes = vtcm_step = type->block_bytes;
+        transfers = at.columns, ddr_step = t->nb[0];
+    } else if (has_gaps(t)) {
+        shape = (struct dma_shape){type->block_bytes, at.columns, type->block_bytes, t->nb[0]};
+        transfers = at.rows;
+    }
+    for (uint32_t i = 0; i < transfers; i++) {
+        if (storing)
+            dma_store(dma, panel + i * vtcm_step, start + i * ddr_step, shape);
+        else
+            dma_fetch(dma, panel + i * vtcm_step, start + i * ddr_step, shape);
+    }
+}
+
+void panel_fetch(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, const struct place *at) {
+    uint32_t rows = panel_rows(t, at), columns = t->ne[0] == 1 ? 1 : at->columns;
+    struct place part = {.i2 = wrap(at->i2, t->ne[2]), .i3 = wrap(at->i3, t->ne[3])};
+    for (uint32_t r = 0; r < rows; r += part.rows) {
+        part.row = wrap(at->row + r, t->ne[1]);
+        part.rows = min_u32(rows - r, t->ne[1] - part.row);
+        for (uint32_t c = 0; c < columns; c += part.columns) {
+            part.column = wrap(at->column + c, t->ne[0]);
+            part.columns = min_u32(columns - c, t->ne[0] - part.column);
+            move(dma, panel + r * pitch + (c ? row_bytes(t->type, c) : 0), pitch, t, part, false);
+        }
+    }
+}
+
+void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const struct tensor *t, const struct place *at) {
+    move(dma, (uint8_t *)panel, pitch, t, *at, true);
+}
+
+void panel_fill(uint8_t *row, uint32_t columns, HVX_Vector value) {
+    for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
+        store_at(row, i, value);
+}
+
+/* By its bits, since qfloat has no infinity or NaN before v79, and loses the sign of a zero. */
+ALWAYS_INLINE HVX_Vector widen_exactly(HVX_Vector word) {
+    HVX_Vector size = Q6_V_vand_VV(word, splat_u32(0x7FFF)), moved = Q6_Vw_vasl_VwR(size, 13);
+    HVX_Vector small = Q6_V_vand_QV(bits_above(size, 0), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(size), splat_u32(24 << 23)));
+    HVX_Vector rebias = Q6_V_vmux_QVV(bits_above(size, 0x7BFF), splat_u32(224 << 23), splat_u32(112 << 23));
+    return Q6_V_vor_VV(Q6_V_vmux_QVV(bits_below(size, 0x400), small, Q6_Vw_vadd_VwVw(moved, rebias)), f32_sign(word));
+}
+
+ALWAYS_INLINE struct two_vectors widen(HVX_Vector x, bool is_bf16) {
+    struct two_vectors words = halves_of(Q6_Ww_vunpack_Vh(x));
+    if (is_bf16)
+        return (struct two_vectors){Q6_Vw_vasl_VwR(words.lo, 16), Q6_Vw_vasl_VwR(words.hi, 16)};
+    return (struct two_vectors){widen_exactly(words.lo), widen_exactly(words.hi)};
+}
+
+/* Backwards, so that nothing is overwritten before it is read. */
+ALWAYS_INLINE void widen_row(uint8_t *row, uint32_t vectors, bool is_bf16) {
+    uint32_t i = vectors / 2;
+    if (vectors % 2)
+        store_at(row, 2 * i, widen(load_at(row, i), is_bf16).lo);
+    while (i--) {
+        struct two_vectors wide = widen(load_at(row, i), is_bf16);
+        store_at(row, 2 * i, wide.lo);
+        store_at(row, 2 * i + 1, wide.hi);
+    }
+}
+
+void panel_to_f32(uint8_t *panel, uint32_t pitch, uint32_t rows, uint32_t columns, uint32_t type, bool spread) {
+    uint32_t vectors = spread ? 1 : ceil_div(columns, F32_LANES);
+    for (uint8_t *row = panel; (type != HTP_TYPE_F32 || spread) && rows--; row += pitch) {
+        if (type == HTP_TYPE_F16) {
+            widen_row(row, vectors, false);
+        } else if (type == HTP_TYPE_BF16) {
+            widen_row(row, vectors, true);
+        } else if (type == HTP_TYPE_I32) {
+            for (uint32_t i = 0; i < vectors; i++)
+                store_at(row, i, Q6_Vsf_equals_Vw(load_at(row, i)));
+        } else if (type != HTP_TYPE_F32) {
+            blocks_to_f32(row, columns, type);
+        }
+        if (spread)
+            panel_fill(row, columns, broadcast_word(load_at(row, 0), 0));
+    }
+}
+
+/* To nearest even, in integers: before v79 qfloat rounds to odd. The result is in the low halves. */
+ALWAYS_INLINE HVX_Vector narrow_exactly(HVX_Vector x) {
+    HVX_Vector size = f32_abs(x), one = splat_u32(1);
+    HVX_Vector exponent = Q6_Vuw_vlsr_VuwR(size, 23), kept = Q6_Vw_vmin_VwVw(exponent, splat_u32(113));
+    HVX_Vector shift = Q6_Vw_vmin_VwVw(Q6_Vw_vsub_VwVw(splat_u32(113 + 13), kept), splat_u32(30));
+    HVX_Vector bits = Q6_Vw_vsub_VwVw(size, Q6_Vw_vasl_VwR(Q6_Vw_vsub_VwVw(kept, one), 23));
+    HVX_Vector odd = Q6_V_vand_VV(Q6_Vw_vlsr_VwVw(bits, shift), one);
+    HVX_Vector half = Q6_Vw_vsub_VwVw(Q6_Vw_vasl_VwVw(one, Q6_Vw_vsub_VwVw(shift, one)), one);
+    HVX_Vector rounded = Q6_Vw_vlsr_VwVw(Q6_Vw_vadd_VwVw(bits, Q6_Vw_vadd_VwVw(half, odd)), shift);
+    rounded = Q6_V_vmux_QVV(bits_above(size, F32_INFINITY), splat_u32(0x7E00), Q6_Vw_vmin_VwVw(rounded, splat_u32(0x7C00)));
+    return Q6_V_vor_VV(rounded, Q6_Vuw_vlsr_VuwR(f32_sign(x), 16));
+}
+
+ALWAYS_INLINE HVX_Vector narrow_to_bf16(HVX_Vector x) {
+    HVX_Vector odd = Q6_V_vand_VV(Q6_Vuw_vlsr_VuwR(x, 16), splat_u32(1));
+    HVX_Vector rounded = Q6_Vw_vadd_VwVw(x, Q6_Vw_vadd_VwVw(odd, splat_u32(0x7FFF)));
+    return Q6_V_vmux_QVV(f32_is_nan(x), Q6_V_vor_VV(x, splat_u32(0x400000)), rounded);
+}
+
+ALWAYS_INLINE HVX_Vector narrow(HVX_Vector first, HVX_Vector second, bool is_bf16) {
+    if (is_bf16)
+        return Q6_Vh_vpacko_VwVw(narrow_to_bf16(second), narrow_to_bf16(first));
+    if (ARCH_EXTENDED_QFLOAT) {
+        HVX_Vector signs = Q6_Vh_vpacko_VwVw(f32_sign(second), f32_sign(first));
+        return Q6_V_vor_VV(Q6_Vh_vdeal_Vh(f32_narrow(first, second)), signs);
+    }
+    return Q6_Vh_vpacke_VwVw(narrow_exactly(second), narrow_exactly(first));
+}
+
+ALWAYS_INLINE void narrow_row(uint8_t *row, uint32_t vectors, bool is_bf16) {
+    uint32_t i = 0;
+    for (; i + 4 <= vectors; i += 4) {
+        HVX_Vector a = narrow(load_at(row, i), load_at(row, i + 1), is_bf16), b = narrow(load_at(row, i + 2), load_at(row, i + 3), is_bf16);
+        store_at(row, i / 2, a);
+        store_at(row, i / 2 + 1, b);
+    }
+    for (; i < vectors; i += 2)
+        store_at(row, i / 2, narrow(load_at(row, i), load_at(row, min_u32(i + 1, vectors - 1)), is_bf16));
+}
+
+void panel_from_f32(uint8_t *panel, uint32_t pitch, uint32_t rows, uint32_t columns, uint32_t type) {
+    uint32_t vectors = ceil_div(columns, F32_LANES);
+    for (uint8_t *row = panel; type != HTP_TYPE_F32 && rows--; row += pitch) {
+        if (type == HTP_TYPE_F16) {
+            narrow_row(row, vectors, false);
+        } else if (type == HTP_TYPE_BF16) {
+            narrow_row(row, vectors, true);
+        } else if (type == HTP_TYPE_I32) {
+            for (uint32_t i = 0; i < vectors; i++)
+                store_at(row, i, Q6_Vw_equals_Vsf(load_at(row, i)));
+        } else {
+            f32_to_q8_0(row, columns);
+        }
+    }
+}
+
+#define FOLDER(name, combine)                                                                  \
+    HVX_Vector name(uint8_t *vectors, uint32_t count) {                                        \
+        for (int32_t lanes = 1; lanes < F32_LANES; lanes *= 2, count = ceil_div(count, 2)) {   \
+            for (uint32_t i = 0; i < count; i += 2) {                                          \
+                HVX_Vector a = load_at(vectors, i), b = load_at(vectors, min_u32(i + 1, count - 1)); \
+                store_at(vectors, i / 2, FOLD(combine, a, b, lanes));                          \
+            }                                                                                  \
+        }                                                                                      \
+        return load_at(vectors, 0);                                                            \
+    }
+FOLDER(fold_sums, f32_add)
+FOLDER(fold_maxima, f32_max)
+FOLDER(fold_minima, f32_min)

@@ -1,0 +1,248 @@
+#include "stream.h"
+
+#include "weights.h"
+
+/* Less work than this for each worker is not worth waking another. */
+enum { LEAST_SHARE_BYTES = 4096, PANELS_PER_WORKER = 4 };
+
+struct team {
+    struct stream *stream;
+    uint32_t rows, columns; /* Of a full panel. */
+    uint32_t row_groups, chunks;
+    uint32_t items, steps; /* An item is what one worker takes whole, in so many panels. */
+    uint32_t n_workers;
+    atomic_bool bad_index;
+};
+
+struct slot {
+    struct place at;
+    uint32_t pass;
+    uint8_t *panels;
+    dma_ticket fetched, stored;
+    bool fresh[MAX_OPERANDS], holds[MAX_OPERANDS];
+};
+
+struct lane {
+    struct team *team;
+    struct dma *dma;
+    uint8_t *outputs, *indices;
+    struct slot slots[2];
+};
+
+/* Whether an operand can treat `axis` and the one above it as one axis. */
+static bool joins(const struct stream *s, const struct operand *o, uint32_t axis) {
+    const struct tensor *t = &o->tensor;
+    if ((t->ne[axis] == 1 && t->ne[axis + 1] == 1) || (axis > 0 && s->ne[axis] == 1))
+        return true;
+    bool packed = axis ? t->nb[axis + 1] == t->ne[axis] * t->nb[axis]
+                       : t->nb[1] == row_bytes(t->type, t->ne[0]) && t->nb[0] == htp_types[t->type].block_bytes;
+    return packed && t->ne[axis] == s->ne[axis] && t->ne[axis + 1] == s->ne[axis + 1];
+}
+
+/* The joined axis takes the stride of `kept`, which is `axis` or the one above. */
+static void join_axis(uint32_t *ne, uint32_t *nb, uint32_t axis, uint32_t kept) {
+    ne[axis] = kept == axis ? ne[axis] * ne[axis + 1] : ne[kept];
+    nb[axis] = nb[kept];
+    for (uint32_t i = axis + 1; i < HTP_OP_MAX_DIMS - 1; i++)
+        ne[i] = ne[i + 1], nb[i] = nb[i + 1];
+    ne[HTP_OP_MAX_DIMS - 1] = 1;
+}
+
+/* Fewer and longer axes make larger transfers. From the top down, each is joined to the one above. */
+static void join_axes(struct stream *s) {
+    uint32_t no_strides[HTP_OP_MAX_DIMS] = {0};
+    for (uint32_t axis = HTP_OP_MAX_DIMS - 1; axis-- > !s->elementwise;) {
+        bool all = s->ne[axis + 1] > 1 && joins(s, &s->out, axis);
+        for (uint32_t i = 0; all && i < s->n_inputs; i++)
+            all = joins(s, &s->in[i], axis);
+        if (!all)
+            continue;
+        uint32_t kept = axis + (axis > 0 && s->ne[axis] == 1);
+        for (uint32_t i = 0; i < s->n_inputs; i++)
+            join_axis(s->in[i].tensor.ne, s->in[i].tensor.nb, axis, kept);
+        join_axis(s->out.tensor.ne, s->out.tensor.nb, axis, kept);
+        join_axis(s->ne, no_strides, axis, kept);
+    }
+}
+
+/* Returns false, and notes it, if one is out of range. */
+static bool read_indices(struct lane *lane, const struct operand *o, const struct place *at, int32_t *rows) {
+    const struct tensor *t = o->indices;
+    uint32_t words = htp_types[t->type].block_bytes / 4;
+    struct place where = {.column = at->row, .row = at->i2, .i2 = at->i3, .columns = at->rows, .rows = 1};
+    panel_fetch(lane->dma, lane->indices, 0, t, &where);
+    dma_drain(lane->dma);
+    for (uint32_t r = 0; r < at->rows; r++) {
+        const int32_t *index = (const int32_t *)lane->indices + r * words;
+        rows[r] = index[0];
+        if (((uint32_t)rows[r] >= o->tensor.ne[1] && !(o->skips && rows[r] == -1)) || (words == 2 && index[1] != rows[r] >> 31)) {
+            atomic_store(&lane->team->bad_index, true);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Rows with successive indices go in one transfer. */
+static void move_indexed(struct lane *lane, const struct operand *o, uint8_t *panel, uint32_t pitch, const struct place *at) {
+    int32_t rows[MAX_INDEXED_ROWS];
+    bool valid = read_indices(lane, o, at, rows), storing = o == &lane->team->stream->out;
+    struct place run = *at;
+    for (uint32_t r = 0; r < at->rows; r += run.rows) {
+        run.rows = 1;
+        if (!valid || rows[r] < 0) {
+            if (!storing)
+                panel_fill(panel + r * pitch, at->columns, Q6_V_vzero());
+            continue;
+        }
+        run.row = (uint32_t)rows[r];
+        if (o->tensor.flags & HTP_TENSOR_TILED) {
+            weights_fetch_row(lane->dma, panel + r * pitch, lane->indices, &o->tensor, &run);
+            continue;
+        }
+        while (r + run.rows < at->rows && rows[r + run.rows] == rows[r] + (int32_t)run.rows)
+            run.rows++;
+        if (storing)
+            panel_store(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
+        else
+            panel_fetch(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
+    }
+}
+
+/* A tensor with one row, such as a gain, is still there from the last panel. */
+static bool is_unchanged(const struct tensor *t, const struct place *a, const struct place *b) {
+    return t->ne[1] == 1 && a->column == b->column && a->columns == b->columns && (t->ne[2] == 1 || a->i2 == b->i2) &&
+           (t->ne[3] == 1 || a->i3 == b->i3);
+}
+
+static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t step) {
+    const struct team *team = lane->team;
+    const struct stream *s = team->stream;
+    uint32_t chunk = team->steps > 1 ? step % team->chunks : item % team->chunks;
+    uint32_t group = team->steps > 1 ? item : item / team->chunks, plane = group / team->row_groups;
+    struct place at = {chunk * team->columns, (group - plane * team->row_groups) * team->rows, plane % s->ne[2], plane / s->ne[2], 0, 0};
+    at.columns = min_u32(team->columns, s->ne[0] - at.column);
+    at.rows = min_u32(team->rows, s->ne[1] - at.row);
+    for (uint32_t i = 0; i < s->n_inputs; i++) {
+        const struct operand *o = &s->in[i];
+        uint8_t *panel = slot->panels + i * s->panel_bytes;
+        slot->fresh[i] = o->indices || !slot->holds[i] || !is_unchanged(&o->tensor, &at, &slot->at);
+        slot->holds[i] = s->n_passes > 0;
+        if (o->indices)
+            move_indexed(lane, o, panel, panel_pitch(at.columns), &at);
+        else if (slot->fresh[i] && !o->absent)
+            panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &at);
+    }
+    slot->at = at;
+    slot->pass = team->steps > 1 ? step / team->chunks : 0;
+    slot->fetched = lane->dma->started;
+}
+
+static uint32_t fetched_type(const struct operand *o) { return o->tensor.flags & HTP_TENSOR_TILED ? HTP_TYPE_F32 : o->tensor.type; }
+
+static void open_panel(const struct stream *s, const struct slot *slot, struct panel *p) {
+    p->at = slot->at;
+    p->pitch = panel_pitch(p->at.columns);
+    for (uint32_t i = 0; i < s->n_inputs; i++) {
+        const struct operand *o = &s->in[i];
+        uint8_t *panel = slot->panels + i * s->panel_bytes;
+        uint32_t rows = o->indices ? p->at.rows : panel_rows(&o->tensor, &p->at), columns = o->uniform ? 1 : p->at.columns;
+        if (slot->fresh[i] && o->absent)
+            panel_fill(panel, columns, splat_f32(o->stand_in));
+        else if (slot->fresh[i] && (s->n_passes || fetched_type(o) != s->out.tensor.type))
+            panel_to_f32(panel, p->pitch, rows, columns, fetched_type(o), o->tensor.ne[0] == 1);
+        p->in[i] = panel;
+        p->in_pitch[i] = rows > 1 ? p->pitch : 0;
+    }
+}
+
+static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
+    struct place at = p->at;
+    bool as_one_row = s->elementwise && !s->keeps_axes && at.rows > 1;
+    for (uint32_t i = 0; as_one_row && i < s->n_inputs; i++)
+        as_one_row = p->in_pitch[i] || s->in[i].uniform;
+    if (as_one_row)
+        p->at.columns = at.rows * p->pitch / 4, p->at.rows = 1;
+    s->passes[pass].run(p);
+    for (uint32_t i = s->n_inputs - s->n_chained; i < s->n_inputs; i++) {
+        p->in[0] = p->out, p->in_pitch[0] = p->pitch;
+        p->in[1] = p->in[i], p->in_pitch[1] = p->in_pitch[i];
+        s->passes[pass].run(p);
+    }
+    p->at = at;
+    if (s->passes[pass].settle && at.column + at.columns == s->ne[0])
+        s->passes[pass].settle(p);
+}
+
+static void store(struct lane *lane, const struct panel *p) {
+    const struct stream *s = lane->team->stream;
+    struct place at = p->at;
+    if (s->reduces_to_column)
+        at.column = 0, at.columns = 1;
+    if (s->n_passes || fetched_type(&s->in[0]) != s->out.tensor.type)
+        panel_from_f32(p->out, p->pitch, at.rows, at.columns, s->out.tensor.type);
+    if (s->out.indices)
+        move_indexed(lane, &s->out, p->out, p->pitch, &at);
+    else
+        panel_store(lane->dma, p->out, p->pitch, &s->out.tensor, &at);
+}
+
+static void compute(struct lane *lane, struct slot *slot, struct panel *p) {
+    const struct stream *s = lane->team->stream;
+    dma_wait(lane->dma, slot->fetched);
+    dma_wait(lane->dma, slot->stored);
+    open_panel(s, slot, p);
+    p->out = s->n_passes ? lane->outputs + (slot - lane->slots) * s->panel_bytes : slot->panels;
+    uint32_t end = lane->team->steps > 1 ? slot->pass + 1 : s->n_passes;
+    for (uint32_t pass = slot->pass; pass < end; pass++)
+        run_pass(s, pass, p);
+    if (end == s->n_passes && (!s->reduces_to_column || p->at.column + p->at.columns == s->ne[0]))
+        store(lane, p);
+    slot->stored = lane->dma->started;
+    p->is_first = false;
+}
+
+static void work(void *argument, struct worker *worker) {
+    struct team *team = argument;
+    const struct stream *s = team->stream;
+    struct lane lane = {.team = team, .dma = &worker->dma};
+    struct panel panel = {.job = s->job, .whole_rows = team->chunks == 1, .is_first = true};
+    s->find_buffers(s->job, worker, &lane.slots[0].panels, &lane.outputs, &lane.indices, &panel.scratch);
+    lane.slots[1].panels = lane.slots[0].panels + s->n_inputs * s->panel_bytes;
+    lane.slots[0].stored = lane.slots[1].stored = worker->dma.finished;
+    uint32_t end = share_start(team->items, worker->index + 1, team->n_workers), n = 0;
+    for (uint32_t item = share_start(team->items, worker->index, team->n_workers); item < end; item++) {
+        for (uint32_t step = 0; step < team->steps; step++, n++) {
+            fetch(&lane, &lane.slots[n % 2], item, step);
+            if (n > 0)
+                compute(&lane, &lane.slots[(n - 1) % 2], &panel);
+        }
+    }
+    if (n > 0)
+        compute(&lane, &lane.slots[(n - 1) % 2], &panel);
+}
+
+status stream_run(struct stream *s) {
+    if (!s->ne[0] || !s->ne[1] || !s->ne[2] || !s->ne[3])
+        return HTP_STATUS_OK;
+    for (uint32_t i = 0; i < s->n_inputs; i++) {
+        if (is_empty(&s->in[i].tensor))
+            return REFUSE(INVAL_PARAMS, "%s: an input is empty, and the result is not", s->name);
+    }
+    if (!s->keeps_axes)
+        join_axes(s);
+
+    /* A chunk of columns is whole blocks of any quantised type. */
+    uint32_t planes = s->ne[2] * s->ne[3], elements = s->ne[0] * s->ne[1] * planes;
+    uint32_t wanted = max_u32(elements / (s->n_workers * PANELS_PER_WORKER), LEAST_SHARE_BYTES / 4);
+    uint32_t capacity = s->panel_bytes / 4, target = min_u32(round_up(wanted, 256), capacity);
+    struct team team = {.stream = s, .columns = min_u32(s->ne[0], s->elementwise ? target : capacity)};
+    team.chunks = ceil_div(s->ne[0], team.columns);
+    team.rows = min_u32(min_u32(s->ne[1], s->max_rows), max_u32(4 * target / panel_pitch(team.columns), 1));
+    team.row_groups = ceil_div(s->ne[1], team.rows);
+    team.steps = team.chunks > 1 && !s->elementwise ? team.chunks * s->n_passes : 1;
+    team.items = planes * team.row_groups * (team.steps > 1 ? 1 : team.chunks);
+    team.n_workers = min_u32(s->n_workers, team.items);
+    pool_run(s->op->pool, team.n_workers, work, &team);
+    return atomic_load(&team.bad_index) ? REFUSE(INVAL_PARAMS, "%s: an index is out of range", s->name) : HTP_STATUS_OK;
+}

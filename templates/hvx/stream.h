@@ -1,0 +1,78 @@
+/* Streams tensors through VTCM, panel by panel, on all the workers. The next panel is fetched and
+ * the last one stored while a kernel works on this one. */
+#pragma once
+
+#include "elementary.h"
+#include "panel.h"
+
+enum { MAX_OPERANDS = HTP_OP_MAX_INPUTS + 4, MAX_PASSES = 8, MAX_INDEXED_ROWS = 64 };
+
+/* What a kernel sees: rows of f32. */
+struct panel {
+    const void *job;
+    struct place at;
+    const uint8_t *in[MAX_OPERANDS];
+    uint32_t in_pitch[MAX_OPERANDS];
+    uint8_t *out, *scratch;
+    uint32_t pitch;
+    bool whole_rows; /* So `out` keeps what one pass leaves there for the next. */
+    bool is_first;   /* On this worker. */
+};
+
+typedef void panel_kernel(const struct panel *);
+
+struct pass {
+    panel_kernel *run, *settle;
+};
+
+struct operand {
+    struct tensor tensor;
+    const struct tensor *indices; /* They choose its rows. */
+    bool skips;                   /* An index of -1 gives zeros. */
+    bool uniform;                 /* It has one value for a whole panel. */
+    bool absent;
+    float stand_in;
+};
+
+struct stream {
+    const char *name;
+    const void *job;
+    const struct op *op;
+    uint32_t ne[HTP_OP_MAX_DIMS];
+    struct operand in[MAX_OPERANDS], out;
+    uint32_t n_inputs;
+    uint32_t n_chained; /* The last so many inputs each take the second's place in turn, with the result as the first. */
+
+    /* Each pass goes over whole rows, and its `settle` follows it. With no pass, the input is copied. */
+    struct pass passes[MAX_PASSES];
+    uint32_t n_passes;
+    bool reduces_to_column; /* Only the first element of each row of the result is stored. */
+    bool elementwise;       /* Rows may be joined. */
+    bool keeps_axes;        /* The kernel asks where it is. */
+
+    uint32_t n_workers, panel_bytes, max_rows;
+    void (*find_buffers)(const void *job, const struct worker *, uint8_t **inputs, uint8_t **outputs, uint8_t **indices, uint8_t **scratch);
+};
+
+MUST_USE status stream_run(struct stream *);
+
+static inline struct operand operand_of(const struct tensor *t, float stand_in) {
+    return t ? (struct operand){.tensor = *t}
+             : (struct operand){.tensor = {.ne = {1, 1, 1, 1}}, .absent = true, .stand_in = stand_in};
+}
+
+/* Some of a tensor's columns. */
+static inline struct operand columns_of(const struct tensor *t, uint32_t first, uint32_t count) {
+    struct operand view = {.tensor = *t};
+    view.tensor.data += first * t->nb[0];
+    view.tensor.ne[0] = count;
+    return view;
+}
+
+/* A tensor with one axis, laid along another. */
+static inline struct operand laid_along(struct operand o, uint32_t axis) {
+    o.tensor.ne[axis] = o.tensor.ne[0];
+    o.tensor.nb[axis] = o.tensor.nb[0];
+    o.tensor.ne[0] = 1;
+    return o;
+}
