@@ -22,11 +22,15 @@ LINK_FLAGS = tuple(shlex.split((CMAKE / "link-flags.txt").read_text(), comments=
 # the qfloat optimiser drops conversions, so that values live long enough to be spilled.
 KEEP_QFLOAT_SAFE = ("-mllvm", "-enable-pipeliner=false", "-mllvm", "-disable-qfp-opt")
 
+# For a file that fails the check all the same: slower code, in which each qfloat value dies at once.
+IN_SOURCE_ORDER = ("-mllvm", "-enable-misched=false")
+
 
 @dataclass(frozen=True)
 class HexagonLibrary:
     file: Path
     listings: tuple[Path, ...]  # The assembly that it was made from, in the order of linking.
+    in_source_order: tuple[str, ...]
 
 
 def _zig() -> Path:
@@ -71,7 +75,12 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, name, "-o", out / "code.s"], root)
-        check_listing((out / "code.s").read_text(), arch)
+        try:
+            check_listing((out / "code.s").read_text(), arch)
+        except BuildError:
+            run_tool([*command, *flags, *IN_SOURCE_ORDER, name, "-o", out / "code.s"], root)
+            check_listing((out / "code.s").read_text(), arch)
+            (out / "in_source_order").touch()
         run_tool([*command, "-c", "code.s", "-o", "code.o"], out)
 
     names = [name for name in tree.files if name.endswith(".c")]
@@ -93,4 +102,5 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
         check_symbols(out / arch.library)
 
     library = cached("libraries", digest(folders, LINK_FLAGS), link) / arch.library
-    return HexagonLibrary(library, tuple(folder / "code.s" for folder in folders))
+    slowed = tuple(name for name, folder in zip(names, folders, strict=True) if (folder / "in_source_order").exists())
+    return HexagonLibrary(library, tuple(folder / "code.s" for folder in folders), slowed)

@@ -21,7 +21,7 @@ SCHEDULES = {
     "map": Schedule(*_FORMULA, batched=True, formula=True),
     "rows": Schedule(*_FORMULA, batched=True, formula=True, reductions=True, whole_rows=True),
     "move": Schedule("ops/move.c.j2", ("stream.h",), "stream"),
-    "rope": Schedule("ops/rope.c.j2", ("logic.h", "stream.h"), "stream", whole_rows=True),
+    "rope": Schedule("ops/rope.c.j2", ("stream.h",), "stream", whole_rows=True),
     "sort": Schedule("ops/sort.c.j2", ("elementary.h", "panel.h"), batched=True),
     "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
     "attention": Schedule("ops/attention.c.j2", ("elementary.h", "panel.h", "q8_0.h", "tiles.h")),

@@ -71,7 +71,7 @@ void f32_to_q8_0(uint8_t *row, uint32_t elements) {
         HVX_Vector size = Q6_Vw_equals_Vsf(f32_madd(f32_abs(x), inverse, splat_f32(0.5f)));
         HVX_Vector words = Q6_V_vmux_QVV(bits_above(x, 0x7FFFFFFF), Q6_Vw_vsub_VwVw(Q6_V_vzero(), size), size);
         HVX_Vector halves = Q6_Vh_vpacke_VwVw(words, words), codes = Q6_Vb_vpacke_VhVh(halves, halves);
-        HVX_Vector block = Q6_V_vmux_QVV(first_bytes(2), f32_narrow(scale, scale), Q6_V_vror_VR(codes, -2));
+        HVX_Vector block = Q6_V_vmux_QVV(first_bytes(2), f32_narrow_twice(scale), Q6_V_vror_VR(codes, -2));
         block = Q6_V_vror_VR(block, -(int32_t)at);
         store_at(row, at / VECTOR_BYTES, pending = Q6_V_vmux_QVV(Q6_Q_vsetq_R((int32_t)at), pending, block));
         if (at % VECTOR_BYTES + block_bytes > VECTOR_BYTES)

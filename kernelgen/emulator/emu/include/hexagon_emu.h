@@ -50,6 +50,7 @@ static inline void Q6_vscatter_RMVwV(uint32_t base, uint32_t last, HVX_Vector of
 
 /* On the host, inlining and unrolling would only make the build slow. */
 #define ALWAYS_INLINE static __attribute__((noinline, unused))
+#define SCHEDULE_BARRIER() (void)0
 #define UNROLL
 #define NO_UNROLL
 
