@@ -133,15 +133,13 @@ def _stage(steps: tuple[Step, ...]) -> int:
     return 2 if first.condition and first.condition.register >= NEW else 0
 
 
-def packet_steps(instructions: tuple[str, ...], stores_first: bool) -> list[Step]:
+def packet_steps(instructions: tuple[str, ...], memory_in_order: bool) -> list[Step]:
     groups = [steps for steps in map(steps_of, _joined(instructions)) if steps]
     for current in re.findall(r"\bv(\d+)\.cur", " ".join(instructions)):
         groups = [tuple(_forwarded(step, int(current)) for step in steps) for steps in groups]
 
     def order(steps: tuple[Step, ...]) -> float:
-        if stores_first and _stage(steps) == 4:
-            return 5 if any(source.register >= NEW for source in steps[0].sources) else 2.5
-        return 2.75 if stores_first and "mem" in steps[0].form else _stage(steps)
+        return 2.5 if memory_in_order and "mem" in steps[0].form else _stage(steps)
 
     return [step for steps in sorted(groups, key=order) for step in steps]
 

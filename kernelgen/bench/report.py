@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from kernelgen.bench import SPEEDS, Counts, Outcome, binding_unit
+from kernelgen.bench.cases import PREFILL, layer
+from kernelgen.bench.models import LLAMA_1B
 from kernelgen.terminal import table
 
 
@@ -40,6 +42,20 @@ def group_table(outcomes: Sequence[Outcome]) -> str:
             row += [f"{ratio:.2f}" for ratio in (geometric_mean(ratios), min(ratios), *others)]
         rows.append(row)
     header = ["work", "cases", "of roofline", *(["ratio", "worst", *SPEEDS] if outcomes[0].theirs else [])]
+    return table(header, rows, right=range(1, len(header)))
+
+
+def model_table(outcomes: Sequence[Outcome]) -> str:
+    """Sums over all the layers of one model. Empty unless each of their cases was run."""
+    by_case, rows = {o.case: o for o in outcomes}, []
+    for name, tokens, keys in (("prefill of 512", PREFILL, PREFILL), ("one decode step at 4k keys", 1, 4096)):
+        ops = [by_case[case] for case in layer(LLAMA_1B, tokens, keys) if case in by_case]
+        if len(ops) < len(list(layer(LLAMA_1B, tokens, keys))):
+            return ""
+        ours, theirs = (sum(o.ours["cycles"] for o in ops), sum(o.theirs["cycles"] for o in ops if o.theirs))
+        row = [f"{LLAMA_1B.name} Q4_0, {name}", f"{LLAMA_1B.layers * ours:,}", f"{sum(o.roofline for o in ops) / ours:.0%}"]
+        rows.append(row + [f"{LLAMA_1B.layers * theirs:,}", f"{theirs / ours:.2f}"] * bool(theirs))
+    header = ["all layers", "cycles", "of roofline", "llama.cpp cycles", "ratio"][: len(rows[0])]
     return table(header, rows, right=range(1, len(header)))
 
 

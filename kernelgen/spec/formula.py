@@ -4,6 +4,7 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 
 from kernelgen.errors import unknown
+from kernelgen.references.formula import evaluate_formula
 from kernelgen.spec.expression import COMPARISONS, Expr, Name, Number, names_in, walk
 from kernelgen.spec.integers import FUNCTIONS
 from kernelgen.spec.model import Tensor, View
@@ -26,6 +27,8 @@ def read_formula(formula: Table, names: Collection[str], with_reductions: bool) 
         if formula.check_name(name, name) in names:
             raise formula.error(name, f'"{name}" is already the name of a tensor, a scalar or an axis')
         definitions[name] = formula.expression(name, formula.data[name], functions, [*names, *formula]).expr
+        if _overflows(definitions[name]):
+            raise formula.error(name, "a constant part is too large for f32, or is not a number")
         reductions = [n for n in walk(definitions[name]) if getattr(n, "function", "") in REDUCTIONS]
         if reductions and not with_reductions:
             raise formula.error(name, 'a reduction needs schedule = "rows"')
@@ -39,6 +42,11 @@ def read_formula(formula: Table, names: Collection[str], with_reductions: bool) 
             error.args[1][0], f"is defined in a cycle: {' -> '.join(reversed(error.args[1]))}"
         ) from None
     return tuple((name, definitions[name]) for name in order[: order.index("out") + 1])
+
+
+def _overflows(expr: Expr) -> bool:
+    constants = (part for part in walk(expr) if not names_in(part))
+    return any(not abs(evaluate_formula([("out", part)], {}, (1,))[0]) < 3.4e38 for part in constants)
 
 
 def read_views(views: Table, tensors: list[Tensor], names: list[str]) -> tuple[View, ...]:

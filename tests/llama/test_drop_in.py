@@ -14,6 +14,8 @@ from kernelgen.llama.source import find_source
 
 pytestmark = pytest.mark.slow
 
+WEIGHTS = "type_a=(f32|f16|bf16|q4_0|q4_1|q5_0|q5_1|q8_0|iq4_nl|mxfp4|q4_K|q5_K|q6_K),type_b=f32"
+
 
 def backend_ops(op, parameters, *options, **environment):
     """Returns the number of cases that ran, all of which must pass."""
@@ -38,6 +40,33 @@ def backend_ops(op, parameters, *options, **environment):
 
 def test_a_sample_of_attention_passes():
     assert backend_ops("FLASH_ATTN_EXT", r"kv=113,nb=(1|35|75),|hsk=(40|576),.*nb=3,") > 100
+
+
+@pytest.mark.parametrize(
+    ("ops", "parameters"),
+    [
+        ("ADD,SUB,MUL,DIV,SCALE,ADD_ID", r"ne=\[10,5,|n_embd=32,"),
+        ("RMS_NORM,RMS_NORM_MUL_ADD,SOFT_MAX,ROPE,ARGSORT", r"ne(_a)?=\[(16|64|80|128),"),
+        ("SWIGLU,SWIGLU_OAI,GEGLU,SILU,GELU", r"ne_a=\[(5|128),"),
+        ("GET_ROWS,SET_ROWS,CPY,CONT", r"n=256,|=\[(10|256),"),
+        ("MUL_MAT", rf"{WEIGHTS},m=16,n=(1|4|9),k=256,"),
+        ("MUL_MAT_ID", rf"{WEIGHTS},n_mats=4,n_used=2,"),
+    ],
+)
+def test_a_sample_of_the_other_ops_passes(ops, parameters):
+    assert backend_ops(ops, parameters) > 10
+
+
+@pytest.mark.parametrize(
+    ("ops", "parameters"),
+    [
+        ("FLASH_ATTN_EXT", r"hsk=64,.*kv=113,nb=(1|75),.*logit_softcap=0\.0"),
+        ("MUL_MAT", r"type_a=(f16|q4_0|q8_0),type_b=f32,m=16,n=(1|9),k=256,"),
+        ("SOFT_MAX,RMS_NORM,ROPE", r"ne(_a)?=\[(16|64),"),
+    ],
+)
+def test_llama_cpps_own_kernels_pass_on_our_simulator(ops, parameters):
+    assert backend_ops(ops, parameters, "--on", "sim", "--library", "llama.cpp") > 5
 
 
 @pytest.mark.parametrize(("arch", "setting"), [("v73", "NHMX=0"), ("v79", "PROFILE=3"), ("v81", "VTCM_SIZE=1M")])

@@ -1,0 +1,35 @@
+import pytest
+
+from kernelgen.arch import ARCHS
+from kernelgen.build.hexagon import hexagon_library
+from kernelgen.render import generate
+from kernelgen.run.images import build_image
+from kernelgen.spec.load import load_specs
+from kernelgen.verify import cases_of, verify
+
+SPECS = load_specs()
+
+
+def failures(arch, on, specs, quick=False):
+    work = [(spec, case) for spec in specs for case in cases_of(spec, quick)]
+    assert {spec.name for spec, _ in work} >= {spec.name for spec in specs if not spec.alias_of}
+    return [result for result in verify(build_image(SPECS, ARCHS[arch], on), SPECS, work) if not result.passed]
+
+
+@pytest.mark.parametrize("arch", ["v73", "v79"])
+def test_every_case_on_emu(arch):
+    assert failures(arch, "emu", [spec for spec in SPECS if spec.schedule != "attention"]) == []
+
+
+def test_every_case_on_sim():
+    assert failures("v79", "sim", SPECS) == []
+
+
+@pytest.mark.parametrize("arch", ["v73", "v75", "v81"])
+def test_a_sample_on_sim_for_the_other_chips(arch):
+    assert failures(arch, "sim", SPECS, quick=True) == []
+
+
+@pytest.mark.parametrize("arch", ["v79", "v81"])
+def test_built_in_ops_keep_their_qfloat_values_at_the_first_attempt_so_cmake_needs_no_check(arch):
+    assert hexagon_library(generate(SPECS, ARCHS[arch]), ARCHS[arch]).in_source_order == ()
