@@ -36,7 +36,9 @@ def llama(tool: str, *arguments: object) -> subprocess.CompletedProcess[str]:
 
 
 def convert(folder: Path) -> None:
-    config, tokenizer = (json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_text()) for name in ("config", "tokenizer"))
+    config, tokenizer = (
+        json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_text()) for name in ("config", "tokenizer")
+    )
     out = gguf.GGUFWriter(folder / "f16.gguf", "llama")
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
@@ -63,7 +65,9 @@ def convert(folder: Path) -> None:
     for name, weights in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
         if re.search("[qk]_proj", name):  # ggml turns neighbours, where the original turns a head's two halves.
             weights = weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-        out.add_tensor(str(names.get_name(name, [".weight"])), weights.astype(np.float16 if weights.ndim > 1 else np.float32))
+        out.add_tensor(
+            str(names.get_name(name, [".weight"])), weights.astype(np.float16 if weights.ndim > 1 else np.float32)
+        )
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -86,9 +90,24 @@ def check(folder: Path, format_name: str, tokens: int) -> bool:
     for name, device in DEVICES.items():
         done = llama("llama-perplexity", *model, *device, "-b", tokens, "-f", folder / "text.txt", "--chunks", 1)
         perplexity[name] = float(re.findall(r"PPL = ([\d.]+)", done.stdout + done.stderr)[-1])
-    answer = llama("llama-completion", *model, *DEVICES["kernelgen"], "-v", "-no-cnv", "--no-display-prompt", "--temp", 0, "-n", 8, "-p", PROMPT)
+    answer = llama(
+        "llama-completion",
+        *model,
+        *DEVICES["kernelgen"],
+        "-v",
+        "-no-cnv",
+        "--no-display-prompt",
+        "--temp",
+        0,
+        "-n",
+        8,
+        "-p",
+        PROMPT,
+    )
     change, strays = perplexity["kernelgen"] / perplexity["CPU"] - 1, ops_on_the_cpu(answer.stderr)
-    print(f"{format_name}: perplexity {perplexity['kernelgen']:.4f}, against {perplexity['CPU']:.4f} on the CPU ({change:+.2%})")
+    print(
+        f"{format_name}: perplexity {perplexity['kernelgen']:.4f}, against {perplexity['CPU']:.4f} on the CPU ({change:+.2%})"
+    )
     print(f"  ops left on the CPU: {', '.join(sorted(strays)) or 'none'}\n  answer: {answer.stdout.strip()}")
     return abs(change) <= 0.01 and not strays and "Paris" in answer.stdout
 

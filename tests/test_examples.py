@@ -14,6 +14,6 @@ def test_smollm2_attention_meets_the_bound_in_every_layer():
 
 @pytest.mark.slow
 def test_smollm2_runs_in_llama_cpp():
-    command = [sys.executable, ROOT / "examples/smollm2_llama.py", "--tokens", "128", "--formats", "Q4_0"]
+    command = [sys.executable, ROOT / "examples/smollm2_llama.py", "--formats", "Q4_0"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

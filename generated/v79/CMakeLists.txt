@@ -11,9 +11,60 @@ include("${KERNELGEN_CMAKE_DIR}/Kernelgen.cmake")
 
 kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOURCE_DIR}" SOURCES
     hmx/tiles.c
+    hmx/weights.c
+    hvx/blocks.c
+    hvx/panel.c
+    hvx/stream.c
     hvx/vector.c
     main.c
+    ops/abs.c
+    ops/add.c
+    ops/add_id.c
+    ops/argsort.c
+    ops/ceil.c
+    ops/clamp.c
+    ops/cpy.c
+    ops/div.c
+    ops/exp.c
     ops/flash_attn_ext.c
+    ops/geglu.c
+    ops/geglu_erf.c
+    ops/geglu_quick.c
+    ops/gelu.c
+    ops/gelu_erf.c
+    ops/gelu_quick.c
+    ops/get_rows.c
+    ops/l2_norm.c
+    ops/leaky_relu.c
+    ops/log.c
+    ops/mul.c
+    ops/mul_mat.c
+    ops/mul_mat_id.c
+    ops/neg.c
+    ops/norm.c
+    ops/reglu.c
+    ops/relu.c
+    ops/rms_norm.c
+    ops/rms_norm_mul.c
+    ops/rms_norm_mul_add.c
+    ops/rope_ext.c
+    ops/scale.c
+    ops/set_rows.c
+    ops/sgn.c
+    ops/sigmoid.c
+    ops/sigmoid_glu.c
+    ops/silu.c
+    ops/soft_max_ext.c
+    ops/softplus.c
+    ops/sqr.c
+    ops/sqrt.c
+    ops/step.c
+    ops/sub.c
+    ops/sum_rows.c
+    ops/swiglu.c
+    ops/swiglu_clamp.c
+    ops/swiglu_oai.c
+    ops/tanh.c
     runtime/batch.c
     runtime/builtins.c
     runtime/checks.c

@@ -3,13 +3,157 @@
 #include "fence.h"
 
 MUST_USE status op_flash_attn_ext(const struct op *);
+MUST_USE status op_abs(const struct op *);
+MUST_USE status op_add(const struct op *);
+MUST_USE status op_add_id(const struct op *);
+MUST_USE status op_ceil(const struct op *);
+MUST_USE status op_clamp(const struct op *);
+MUST_USE status op_div(const struct op *);
+MUST_USE status op_exp(const struct op *);
+MUST_USE status op_gelu(const struct op *);
+MUST_USE status op_gelu_erf(const struct op *);
+MUST_USE status op_gelu_quick(const struct op *);
+MUST_USE status op_leaky_relu(const struct op *);
+MUST_USE status op_log(const struct op *);
+MUST_USE status op_mul(const struct op *);
+MUST_USE status op_neg(const struct op *);
+MUST_USE status op_relu(const struct op *);
+MUST_USE status op_scale(const struct op *);
+MUST_USE status op_sgn(const struct op *);
+MUST_USE status op_sigmoid(const struct op *);
+MUST_USE status op_silu(const struct op *);
+MUST_USE status op_softplus(const struct op *);
+MUST_USE status op_sqr(const struct op *);
+MUST_USE status op_sqrt(const struct op *);
+MUST_USE status op_step(const struct op *);
+MUST_USE status op_sub(const struct op *);
+MUST_USE status op_tanh(const struct op *);
+MUST_USE status op_geglu(const struct op *);
+MUST_USE status op_geglu_erf(const struct op *);
+MUST_USE status op_geglu_quick(const struct op *);
+MUST_USE status op_reglu(const struct op *);
+MUST_USE status op_sigmoid_glu(const struct op *);
+MUST_USE status op_swiglu(const struct op *);
+MUST_USE status op_swiglu_clamp(const struct op *);
+MUST_USE status op_swiglu_oai(const struct op *);
+MUST_USE status op_mul_mat(const struct op *);
+MUST_USE status op_mul_mat_id(const struct op *);
+MUST_USE status op_cpy(const struct op *);
+MUST_USE status op_get_rows(const struct op *);
+MUST_USE status op_set_rows(const struct op *);
+MUST_USE status op_argsort(const struct op *);
+MUST_USE status op_l2_norm(const struct op *);
+MUST_USE status op_norm(const struct op *);
+MUST_USE status op_rms_norm(const struct op *);
+MUST_USE status op_rms_norm_mul(const struct op *);
+MUST_USE status op_rms_norm_mul_add(const struct op *);
+MUST_USE status op_rope_ext(const struct op *);
+MUST_USE status op_soft_max_ext(const struct op *);
+MUST_USE status op_sum_rows(const struct op *);
 
 status dispatch(const struct op *op) {
     switch (op->opcode) {
     case HTP_OP_FENCE:
-        return op_fence(op);
+        return run_fence(op);
     case HTP_OP_FLASH_ATTN_EXT:
         return op_flash_attn_ext(op);
+    case HTP_OP_UNARY_ABS:
+        return op_abs(op);
+    case HTP_OP_ADD:
+        return op_add(op);
+    case HTP_OP_ADD_ID:
+        return op_add_id(op);
+    case HTP_OP_UNARY_CEIL:
+        return op_ceil(op);
+    case HTP_OP_CLAMP:
+        return op_clamp(op);
+    case HTP_OP_DIV:
+        return op_div(op);
+    case HTP_OP_UNARY_EXP:
+        return op_exp(op);
+    case HTP_OP_UNARY_GELU:
+        return op_gelu(op);
+    case HTP_OP_UNARY_GELU_ERF:
+        return op_gelu_erf(op);
+    case HTP_OP_UNARY_GELU_QUICK:
+        return op_gelu_quick(op);
+    case HTP_OP_LEAKY_RELU:
+        return op_leaky_relu(op);
+    case HTP_OP_UNARY_LOG:
+        return op_log(op);
+    case HTP_OP_MUL:
+        return op_mul(op);
+    case HTP_OP_UNARY_NEG:
+        return op_neg(op);
+    case HTP_OP_UNARY_RELU:
+        return op_relu(op);
+    case HTP_OP_SCALE:
+        return op_scale(op);
+    case HTP_OP_UNARY_SGN:
+        return op_sgn(op);
+    case HTP_OP_UNARY_SIGMOID:
+        return op_sigmoid(op);
+    case HTP_OP_UNARY_SILU:
+        return op_silu(op);
+    case HTP_OP_UNARY_SOFTPLUS:
+        return op_softplus(op);
+    case HTP_OP_SQR:
+        return op_sqr(op);
+    case HTP_OP_SQRT:
+        return op_sqrt(op);
+    case HTP_OP_UNARY_STEP:
+        return op_step(op);
+    case HTP_OP_SUB:
+        return op_sub(op);
+    case HTP_OP_UNARY_TANH:
+        return op_tanh(op);
+    case HTP_OP_GLU_GEGLU:
+        return op_geglu(op);
+    case HTP_OP_GLU_GEGLU_ERF:
+        return op_geglu_erf(op);
+    case HTP_OP_GLU_GEGLU_QUICK:
+        return op_geglu_quick(op);
+    case HTP_OP_GLU_REGLU:
+        return op_reglu(op);
+    case HTP_OP_GLU_SIGMOID:
+        return op_sigmoid_glu(op);
+    case HTP_OP_GLU_SWIGLU:
+        return op_swiglu(op);
+    case HTP_OP_GLU_SWIGLU_CLAMP:
+        return op_swiglu_clamp(op);
+    case HTP_OP_GLU_SWIGLU_OAI:
+        return op_swiglu_oai(op);
+    case HTP_OP_MUL_MAT:
+    case HTP_OP_MUL_MAT_ADD:
+    case HTP_OP_MUL_MAT_NX:
+        return op_mul_mat(op);
+    case HTP_OP_MUL_MAT_ID:
+    case HTP_OP_MUL_MAT_ID_NX:
+        return op_mul_mat_id(op);
+    case HTP_OP_CPY:
+        return op_cpy(op);
+    case HTP_OP_GET_ROWS:
+        return op_get_rows(op);
+    case HTP_OP_SET_ROWS:
+        return op_set_rows(op);
+    case HTP_OP_ARGSORT:
+        return op_argsort(op);
+    case HTP_OP_L2_NORM:
+        return op_l2_norm(op);
+    case HTP_OP_NORM:
+        return op_norm(op);
+    case HTP_OP_RMS_NORM:
+        return op_rms_norm(op);
+    case HTP_OP_RMS_NORM_MUL:
+        return op_rms_norm_mul(op);
+    case HTP_OP_RMS_NORM_MUL_ADD:
+        return op_rms_norm_mul_add(op);
+    case HTP_OP_ROPE:
+        return op_rope_ext(op);
+    case HTP_OP_SOFTMAX:
+        return op_soft_max_ext(op);
+    case HTP_OP_SUM_ROWS:
+        return op_sum_rows(op);
     }
-    return REFUSE(NO_SUPPORT, "no kernel serves opcode %u with these arguments", (unsigned)op->opcode);
+    return REFUSE(NO_SUPPORT, "no kernel serves opcode %u", (unsigned)op->opcode);
 }

@@ -50,7 +50,14 @@ def _experts(model: Model, experts: tuple[int, int], rows: int) -> BenchCase:
     count, rows = count // 4, max(rows // 4, 1)
     moved = min(count, rows * used) * m * DTYPES["mxfp4"].row_bytes(k) + 4 * rows * (k + used * m)
     shape = Product(m, k, rows, "mxfp4", experts=(count, used, 1))
-    return BenchCase("mul_mat_id", f"mxfp4 {used} of {count} x {m} x {k}, {rows} rows", "experts", shape, m * k * rows * used * (rows > 1), moved)
+    return BenchCase(
+        "mul_mat_id",
+        f"mxfp4 {used} of {count} x {m} x {k}, {rows} rows",
+        "experts",
+        shape,
+        m * k * rows * used * (rows > 1),
+        moved,
+    )
 
 
 def _formula(op: str, shape: tuple[int, ...], **scalars: float) -> BenchCase:
@@ -61,7 +68,12 @@ def _formula(op: str, shape: tuple[int, ...], **scalars: float) -> BenchCase:
 
 def _rope(model: Model, heads: int, rows: int) -> BenchCase:
     shape = (1, rows, heads, model.head_size)
-    return BenchCase("rope_ext", f"mode {model.rope_mode}, {rows} x {heads} x {model.head_size}", SMALL, Rotation(shape, {"mode": model.rope_mode}))
+    return BenchCase(
+        "rope_ext",
+        f"mode {model.rope_mode}, {rows} x {heads} x {model.head_size}",
+        SMALL,
+        Rotation(shape, {"mode": model.rope_mode}),
+    )
 
 
 def _append_to_cache(width: int, rows: int, rng: np.random.Generator) -> Problem:
@@ -76,11 +88,22 @@ def layer(model: Model, rows: int, keys: int) -> Iterator[BenchCase]:
     yield attention(model, rows, keys)
     for m, k in ((queries, model.width), (keys_width, model.width), (keys_width, model.width), (model.width, queries)):
         yield matmul(m, k, rows)
-    for m, k in ((model.feed_forward, model.width), (model.feed_forward, model.width), (model.width, model.feed_forward)):
+    for m, k in (
+        (model.feed_forward, model.width),
+        (model.feed_forward, model.width),
+        (model.width, model.feed_forward),
+    ):
         yield _experts(model, model.experts, rows) if model.experts else matmul(m, k, rows)
     for _ in range(2):
         yield from (_formula(op, (rows, model.width)) for op in ("rms_norm", "mul", "add"))
-        yield BenchCase("set_rows", f"{rows} x {keys_width}", SMALL, partial(_append_to_cache, keys_width, rows), 0, 6 * rows * keys_width)
+        yield BenchCase(
+            "set_rows",
+            f"{rows} x {keys_width}",
+            SMALL,
+            partial(_append_to_cache, keys_width, rows),
+            0,
+            6 * rows * keys_width,
+        )
     yield from (_rope(model, heads, rows) for heads in (model.heads, model.kv_heads))
     yield _formula(model.gate, (rows, model.feed_forward))
 

@@ -53,7 +53,11 @@ def model_table(outcomes: Sequence[Outcome]) -> str:
         if len(ops) < len(list(layer(LLAMA_1B, tokens, keys))):
             return ""
         ours, theirs = (sum(o.ours["cycles"] for o in ops), sum(o.theirs["cycles"] for o in ops if o.theirs))
-        row = [f"{LLAMA_1B.name} Q4_0, {name}", f"{LLAMA_1B.layers * ours:,}", f"{sum(o.roofline for o in ops) / ours:.0%}"]
+        row = [
+            f"{LLAMA_1B.name} Q4_0, {name}",
+            f"{LLAMA_1B.layers * ours:,}",
+            f"{sum(o.roofline for o in ops) / ours:.0%}",
+        ]
         rows.append(row + [f"{LLAMA_1B.layers * theirs:,}", f"{theirs / ours:.2f}"] * bool(theirs))
     header = ["all layers", "cycles", "of roofline", "llama.cpp cycles", "ratio"][: len(rows[0])]
     return table(header, rows, right=range(1, len(header)))

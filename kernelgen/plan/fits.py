@@ -27,7 +27,7 @@ def fits() -> dict[str, tuple[float, ...]]:
     root = mpmath.sqrt
     bend = _fit(lambda x: 1024 * (2 ** ((x + 1) / 2) - 1 - (x + 1) / 2), -1, 1, 3)
     return {
-        "twice_exp": (*_fit(lambda r: 2 * mpmath.expm1(r) / r, -0.3466, 0.3467, 5), 2.0),
+        "twice_exp": (*_fit(lambda r: 2 * mpmath.expm1(r) / r, -0.3466, 0.3467, 4), 2.0),
         "tanh_over_x": _fit(lambda s: mpmath.tanh(root(s)) / root(s), 0, 0.25, 4),
         "log1p_over_x": (*_fit(lambda f: (mpmath.log1p(f) / f - 1) / f, -0.2929, 0.4143, 7), 1.0),
         "erf_over_x": _fit(lambda s: mpmath.erf(root(s)) / root(s), 0, 1, 6),
@@ -35,5 +35,6 @@ def fits() -> dict[str, tuple[float, ...]]:
         "sin_over_x": _fit(lambda s: mpmath.sin(root(s)) / root(s), 0, 0.617, 3),
         "cos": _fit(lambda s: mpmath.cos(root(s)), 0, 0.617, 4),
         "inverse_turn": _words_of_inverse_turn(),
+        "inverse_of_one_plus": _fit(lambda x: 1 / (1 + x), 0, 1, 3),
         "exp2_bits": tuple(round(c) for c in bend),
     }

@@ -95,6 +95,8 @@ class Graph:
                 return self._node("not", self._node("equal", *args))
             case "clamp", (x, low, high):
                 return self._node("min", self._node("max", x, low), high)
+            case "max", (x, least) if least.constant is not None:
+                return self._node("floored", x, least)
             case "mean", (x,):
                 return self._lower("/", self._node("sum", x), self._known[self._row_length])
             case "/", (a, b):

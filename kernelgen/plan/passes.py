@@ -16,7 +16,8 @@ _C = {
     "min": "f32_minimum", "max": "f32_maximum", "where": "Q6_V_vmux_QVV",
     "and": "Q6_Q_and_QQ", "or": "Q6_Q_or_QQ", "not": "Q6_Q_not_Q",
 }  # fmt: skip
-_COSTLY = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos", "**", "sqrt", "rsqrt", "reciprocal")
+_COSTLY = dict.fromkeys(("exp", "log", "sigmoid", "sqrt", "rsqrt", "reciprocal"), 1)
+_COSTLY |= dict.fromkeys(("tanh", "sin", "cos", "**"), 2) | {"erf": 3}
 _REDUCTIONS = {
     "sum": ("f32_add", "fold_sums", "Q6_V_vzero()"),
     "amax": ("raise_to", "fold_maxima", "splat_u32(0xFF800000)"),
@@ -110,9 +111,11 @@ class _Writer:
         given = {node: self._row_value(node, "broadcast_word({}, r)") for node in nodes if node in per_row}
         given |= {taken_up: "load_at(out, i)"} if taken_up else {}
         lines, text = self.statements(roots, given)
-        costly = sum(node.function in _COSTLY and node.level == Level.ELEMENT and node not in given for node in nodes)
+        costly = sum(
+            _COSTLY.get(node.function, 0) for node in nodes if node.level == Level.ELEMENT and node not in given
+        )
         planned = (Reduction(self.names[node], text[node.args[0]], *_REDUCTIONS[node.function]) for node in reductions)
-        unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 20 else 4
+        unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 24 else 4
         per_panel, each_row, per_element = (tuple(lines[level]) for level in Level)
         return Loop(per_panel, each_row, per_element, tuple(planned), stored and text[stored], unroll)
 

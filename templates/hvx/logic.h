@@ -27,6 +27,9 @@ ALWAYS_INLINE HVX_Vector f32_from_truth(HVX_VectorPred p) { return Q6_V_vand_QV(
 ALWAYS_INLINE HVX_Vector f32_maximum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_max(a, b)); }
 ALWAYS_INLINE HVX_Vector f32_minimum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_min(a, b)); }
 
+/* The same against a constant, which is no NaN. */
+ALWAYS_INLINE HVX_Vector f32_floored(HVX_Vector x, HVX_Vector least) { return Q6_V_vmux_QVV(bits_above(x, 0xFF800000), x, f32_max(x, least)); }
+
 /* A NaN wins f32_max if it has no sign, and f32_min if it has one. */
 ALWAYS_INLINE HVX_Vector raise_to(HVX_Vector most, HVX_Vector x) { return f32_max(most, nan_where(f32_is_nan(x), x)); }
 ALWAYS_INLINE HVX_Vector lower_to(HVX_Vector least, HVX_Vector x) { return f32_min(least, Q6_V_vor_VV(x, ones_where(f32_is_nan(x)))); }

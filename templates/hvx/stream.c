@@ -128,10 +128,12 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
         uint8_t *panel = slot->panels + i * s->panel_bytes;
         slot->fresh[i] = o->indices || !slot->holds[i] || !is_unchanged(&o->tensor, &at, &slot->at);
         slot->holds[i] = s->n_passes > 0;
+        struct place own = at;
+        own.columns = o->unrepeated ? min_u32(at.columns, o->tensor.ne[0]) : at.columns;
         if (o->indices)
             move_indexed(lane, o, panel, panel_pitch(at.columns), &at);
         else if (slot->fresh[i] && !o->absent)
-            panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &at);
+            panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &own);
     }
     slot->at = at;
     slot->pass = team->steps > 1 ? step / team->chunks : 0;
@@ -146,7 +148,7 @@ static void open_panel(const struct stream *s, const struct slot *slot, struct p
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
         uint8_t *panel = slot->panels + i * s->panel_bytes;
-        uint32_t rows = o->indices ? p->at.rows : panel_rows(&o->tensor, &p->at), columns = o->uniform ? 1 : p->at.columns;
+        uint32_t rows = o->indices ? p->at.rows : panel_rows(&o->tensor, &p->at), columns = o->uniform || o->unrepeated ? 1 : p->at.columns;
         if (slot->fresh[i] && o->absent)
             panel_fill(panel, columns, splat_f32(o->stand_in));
         else if (slot->fresh[i] && (s->n_passes || fetched_type(o) != s->out.tensor.type))

@@ -30,6 +30,7 @@ struct operand {
     const struct tensor *indices; /* They choose its rows. */
     bool skips;                   /* An index of -1 gives zeros. */
     bool uniform;                 /* It has one value for a whole panel. */
+    bool unrepeated;              /* It is fetched as it is, however wide the panel. */
     bool absent;
     float stand_in;
 };

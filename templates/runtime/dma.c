@@ -72,6 +72,8 @@ NEVER_INLINE void submit_in_parts(struct dma *dma, struct side to, struct side f
 
 ALWAYS_INLINE dma_ticket transfer(struct dma *dma, struct side to, struct side from, struct dma_shape shape,
                                   uint32_t flags) {
+    if (shape.rows == 1)
+        to.stride = from.stride = 0;
     if (shape.bytes - 1 < FIELD_MAX && shape.rows - 1 < ROWS_MAX && (to.stride | from.stride) <= FIELD_MAX)
         submit(dma, to, from, shape.bytes, shape.rows, flags);
     else

@@ -20,7 +20,9 @@ SPOILED = {
 
 
 def listing(lines):
-    return "kernel:\n" + "".join(f"{line}\n" if line.endswith(":") else f"{{\n{line}{'' if '}' in line else ' }'}\n" for line in lines)
+    return "kernel:\n" + "".join(
+        f"{line}\n" if line.endswith(":") else f"{{\n{line}{'' if '}' in line else ' }'}\n" for line in lines
+    )
 
 
 @pytest.mark.parametrize("case", SPOILED)

@@ -31,16 +31,23 @@ def test_counts_are_no_worse_than_those_recorded():
         RECORD.write_text(json.dumps(counts, indent=1) + "\n")
     recorded = json.loads(RECORD.read_text())
     assert counts.keys() == recorded.keys()
-    assert [(c, n, counts[c][n], recorded[c][n]) for c in counts for n in KEPT if counts[c][n] > 1.02 * recorded[c][n]] == []
+    assert [
+        (c, n, counts[c][n], recorded[c][n]) for c in counts for n in KEPT if counts[c][n] > 1.02 * recorded[c][n]
+    ] == []
 
 
 def test_slower_units_make_the_model_slower():
     usual, slow = parameters(ARCHS["v79"]), parameters(ARCHS["v79"], 0.5, 0.5)
-    assert (slow["hmx_tile_cycles"], slow["ddr_bytes_per_cycle"]) == (2 * usual["hmx_tile_cycles"], usual["ddr_bytes_per_cycle"] / 2)
+    assert (slow["hmx_tile_cycles"], slow["ddr_bytes_per_cycle"]) == (
+        2 * usual["hmx_tile_cycles"],
+        usual["ddr_bytes_per_cycle"] / 2,
+    )
 
 
 def test_trace_and_profile(tmp_path):
-    done = kernelgen("bench", "flash_attn_ext", "--cases", "32/8 heads of 64, 1 x 4096", "--profile", "--trace", tmp_path)
+    done = kernelgen(
+        "bench", "flash_attn_ext", "--cases", "32/8 heads of 64, 1 x 4096", "--profile", "--trace", tmp_path
+    )
     assert "stall cycles" in done.stdout, done.stderr
     (trace,) = tmp_path.iterdir()
     assert {event["name"] for event in json.loads(trace.read_text())} >= {"multiply", "fetch", "transpose_words"}

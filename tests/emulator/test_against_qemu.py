@@ -23,7 +23,9 @@ pytestmark = pytest.mark.slow
 V79, ROUNDS, RECORD = ARCHS["v79"], 12, 11 * 128
 
 # Floats in vectors came after QEMU 7.2's v67. The steps of a division are compared by their quotient.
-UNCOMPARABLE = r"mem|jump|call|loop|frame|return|\.new|\.cur|\.q?[sh]?f|pc,|@|c\d\d:|dm|upmu|pause|release|sync|barrier|dc|l2"
+UNCOMPARABLE = (
+    r"mem|jump|call|loop|frame|return|\.new|\.cur|\.q?[sh]?f|pc,|@|c\d\d:|dm|upmu|pause|release|sync|barrier|dc|l2"
+)
 UNCOMPARABLE += r"|^m\d|mx|vtcm|gather|scatter|nop|sfrecipa|sffixup|:lib|:scale"
 DIVISION = (
     "r8,p0 = sfrecipa(r4,r5); r9 = sffixupd(r4,r5); r4 = sffixupn(r4,r5); r6 = ##0x3f800000; r7 = r6; r6 -= sfmpy(r8,r9):lib;"
@@ -58,7 +60,13 @@ def instructions():
     rows = run_tool(["cc", "-E", "-P", "-x", "c", "-DHVX_OP(n,s,form,...)=form;", EMULATOR / "core/hvx_ops.def"])
     for row in rows.split(";")[:-1]:
         numbers, form = iter(range(10, 99, 2)), "".join(re.findall('"(.*?)"', row))
-        text = re.sub("[VWQRD]", lambda m, ns=numbers: {"V": "v{}", "W": "v{0}:{0}", "Q": "q{}", "R": "r{}", "D": "r{0}:{0}"}[m[0]].format(next(ns)), form)
+        text = re.sub(
+            "[VWQRD]",
+            lambda m, ns=numbers: {"V": "v{}", "W": "v{0}:{0}", "Q": "q{}", "R": "r{}", "D": "r{0}:{0}"}[m[0]].format(
+                next(ns)
+            ),
+            form,
+        )
         text = re.sub(r"(\.h)=(vmp[as])\(v12", r"\1=\2(v10", text)
         if not re.search(UNCOMPARABLE, text):
             found[form] = text.replace("=", " = ").replace("+ =", " +=").replace("& =", " &=").replace("| =", " |=")
@@ -72,7 +80,9 @@ def exercise(texts):
         lines += [f"loop0(.L{len(lines)},#{ROUNDS})", f".L{len(lines)}:", "r1 = ##0x01010101", "r10 = add(r0,#1024)"]
         lines += [f"v{i} = vmem(r0+#{i})" for i in range(8)]
         lines += [f"v8 = vmem(r10+#1); q{i} = vand(v8,r1); r1 = add(r1,r1)" for i in range(4)]
-        lines += [f"r{i + 2} = memw(r10+#{4 * i})" for i in range(8)] + [f"r1 = memw(r10+#{32 + 4 * i}); p{i} = r1" for i in range(4)]
+        lines += [f"r{i + 2} = memw(r10+#{4 * i})" for i in range(8)] + [
+            f"r1 = memw(r10+#{32 + 4 * i}); p{i} = r1" for i in range(4)
+        ]
         lines += [text, "vmem(r0+#0) = v0; vmem(r0+#1) = v1; r1 = #-1; v8 = vand(q0,r1); vmem(r10+#2) = v8"]
         lines += ["memd(r10+#0) = r3:2; r1 = p0; memw(r10+#32) = r1", f"{{ r0 = add(r0,#{RECORD}) }} :endloop0"]
     return [part.strip() for line in [*lines, "jumpr r31"] for part in line.split(";")]
@@ -90,7 +100,9 @@ def in_qemu(lines, data, folder):
         return [f"r0 = #{file}", "r1 = ##records", f"r2 = ##{len(data)}", f"r6 = #{number}", "trap0(#1)"]
 
     start = [".globl _start", "_start:", *system_call(63, 0), "r0 = ##records", "call exercise", *system_call(64, 1)]
-    (folder / "all.s").write_text("\n".join([*start, *system_call(93, 0), *lines, f".comm records,{len(data)},128", ""]))
+    (folder / "all.s").write_text(
+        "\n".join([*start, *system_call(93, 0), *lines, f".comm records,{len(data)},128", ""])
+    )
     (folder / "in").write_bytes(data)
     run_tool([*clang(V79)[:2], "--target=hexagon-unknown-elf", "-mv67", "-mhvx", "-c", "all.s", "-o", "all.o"], folder)
     run_tool([*lld(), "-static", "all.o", "-o", "all"], folder)

@@ -33,12 +33,14 @@ def worst_error(npu, name, x):
     """In units of the last place. Results near the subnormal range may be flushed, and sines are judged against 2^-6."""
     with np.errstate(all="ignore"):
         wide = x.astype(np.float64)
-        want = {"reciprocal": lambda: 1 / wide, "rsqrt": lambda: 1 / np.sqrt(wide)}.get(name, lambda: apply(name, [wide]))()
+        want = {"reciprocal": lambda: 1 / wide, "rsqrt": lambda: 1 / np.sqrt(wide)}.get(
+            name, lambda: apply(name, [wide])
+        )()
         got, rounded = npu.run(f"only_{name}", x).astype(np.float64), want.astype(x.dtype)
         judged = np.isfinite(rounded) & ~((name == "reciprocal") & (np.abs(wide) < 2**-126))
         assert np.array_equal(got[~np.isfinite(rounded)], rounded[~np.isfinite(rounded)], equal_nan=True)
         least = 2**-6 if name in ("sin", "cos") and x.dtype == np.float32 else 2.0**-100
-        size = np.minimum(np.maximum(np.abs(want), least), np.finfo(x.dtype).max / 2)
+        size = np.minimum(np.maximum(np.abs(want), least), float(np.finfo(x.dtype).max) * 0.75)
         return (np.abs(got - want) / np.spacing(size.astype(x.dtype)))[judged].max()
 
 
@@ -47,4 +49,6 @@ def test_worst_error_is_as_documented(folder, name):
     row = re.search(rf"^\| {name} \|(.*)\|$", (ROOT / "docs/accuracy.md").read_text(), re.M)
     npus = [kernelgen.load(arch, specs=folder) for arch in ("v79", "v73")]
     measured = [worst_error(npu, name, x) for npu in npus for x in (ALL_F16, np.concatenate([SWEEP, SPECIAL]))]
-    assert measured == pytest.approx([float(cell) for cell in row[1].split("|")], abs=0.06), f"ROW | {name} | {' | '.join(f'{m:.1f}' for m in measured)} |"
+    assert measured == pytest.approx([float(cell) for cell in row[1].split("|")], abs=0.06), (
+        f"ROW | {name} | {' | '.join(f'{m:.1f}' for m in measured)} |"
+    )

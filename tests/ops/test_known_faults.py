@@ -36,7 +36,15 @@ def test_token_counts_either_side_of_a_switch_of_kernel(npu, w_type, rng):
 
 @settings(max_examples=60)
 @given(
-    st.builds(Product, st.integers(40, 200), st.integers(1, 2500), st.integers(1, 80), st.sampled_from(["q4_0", "q8_0", "mxfp4", "q6_k", "f16", "f32"]), backend=st.sampled_from(["hmx", "hvx"]), views=st.booleans()),
+    st.builds(
+        Product,
+        st.integers(40, 200),
+        st.integers(1, 2500),
+        st.integers(1, 80),
+        st.sampled_from(["q4_0", "q8_0", "mxfp4", "q6_k", "f16", "f32"]),
+        backend=st.sampled_from(["hmx", "hvx"]),
+        views=st.booleans(),
+    ),
     st.integers(1, 6),
     st.integers(256 << 10, 8 << 20),
 )
@@ -49,7 +57,10 @@ def test_any_k_with_any_budget(shape, threads, vtcm):
 def test_strides_over_64_kib_on_v73(op, rng):
     npu, wide = kernelgen.load("v73"), np.zeros((5, 20000), np.float32)
     wide[:, :70] = rng.normal(size=(5, 70))
-    tensors, keywords = [wide[:, :70]] * (2 if op in ("add", "mul_mat") else 1), {"eps": 1e-5} if op == "rms_norm" else {}
+    tensors, keywords = (
+        [wide[:, :70]] * (2 if op in ("add", "mul_mat") else 1),
+        {"eps": 1e-5} if op == "rms_norm" else {},
+    )
     assert (npu.run(op, *tensors, **keywords) == npu.run(op, *(t.copy() for t in tensors), **keywords)).all()
 
 
@@ -94,7 +105,10 @@ def test_an_index_out_of_range_is_an_error(npu, index):
     table, indices = np.ones((4, 32), np.float32), np.array([0, index], np.int64 if index > 2**31 else np.int32)
     calls = [("get_rows", table, indices), ("set_rows", table, table[:2], indices)]
     if index < 2**31:
-        calls += [("add_id", table[None, :2], table, indices[None]), ("mul_mat_id", np.ones((4, 2, 32), np.float16), table[None, :1], indices[None])]
+        calls += [
+            ("add_id", table[None, :2], table, indices[None]),
+            ("mul_mat_id", np.ones((4, 2, 32), np.float16), table[None, :1], indices[None]),
+        ]
     for call in calls:
         with pytest.raises(kernelgen.KernelError, match="out of range"):
             npu.run(*call)
@@ -113,3 +127,8 @@ def test_one_element_and_empty_tensors(npu):
     assert npu.run("norm", np.float32([3]), eps=1e-5).tolist() == [0]
     assert npu.run("soft_max_ext", np.float32([-7])) == pytest.approx([1])
     assert npu.run("add", np.ones((0, 5), np.float32), np.ones(5, np.float32)).shape == (0, 5)
+
+
+def test_the_longest_row_that_the_host_sorts(npu, rng):
+    a = rng.standard_normal(1 << 20, np.float32)
+    assert (npu.run("argsort", a) == np.argsort(a, kind="stable")).all()

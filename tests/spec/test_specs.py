@@ -75,13 +75,18 @@ def test_users_specs_verify(tmp_path, on):
 
 def test_a_users_op_gives_what_numpy_does(tmp_path, rng):
     npu, (a, b) = kernelgen.load(specs=write(tmp_path, a=LEAKY_GATE)), rng.standard_normal((2, 3, 50), np.float32)
-    assert npu.run("leaky_gate", a, b[0], slope=0.1) == pytest.approx(np.where(a > 0, a, 0.1 * a) / (1 + np.exp(-b[0])), rel=1e-5)
+    assert npu.run("leaky_gate", a, b[0], slope=0.1) == pytest.approx(
+        np.where(a > 0, a, 0.1 * a) / (1 + np.exp(-b[0])), rel=1e-5
+    )
     with pytest.raises(kernelgen.KernelError, match="b has 25 along C"):
         npu.run("leaky_gate", a, b[:, :25], slope=0.1)
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
-    trees = [generate(load_specs(write(tmp_path, a=text))[-1:], ARCHS["v79"]) for text in (LEAKY_GATE, "\ufeff" + LEAKY_GATE.replace("\n", "\r\n"))]
+    trees = [
+        generate(load_specs(write(tmp_path, a=text))[-1:], ARCHS["v79"])
+        for text in (LEAKY_GATE, "\ufeff" + LEAKY_GATE.replace("\n", "\r\n"))
+    ]
     assert trees[0] == trees[1]
 
 
@@ -117,8 +122,31 @@ def test_a_mistake_is_reported_with_its_place(tmp_path, old, new, message):
 def test_no_edit_gives_a_traceback(tmp_path_factory, data):
     text = data.draw(st.sampled_from([LEAKY_GATE, CENTRED_NORM]))
     lines, at = text.split("\n"), data.draw(st.integers(0, 14))
-    key = data.draw(st.sampled_from([lines[at].partition("=")[0] or "x", "out", "tensors", "extends", "sizes", "verify.a", "opcode", "require"]))
-    value = data.draw(st.sampled_from(["1", "[]", "[[1]]", "{}", '"a"', '""', "true", "nan", '["R"]', "{ shape = 1 }", '{ type = [] }', '"a if b else 1"', '{ shape = [1], dtype = [1] }', '{ shape = ["R", "C"], dtype = "f32" }']))
+    key = data.draw(
+        st.sampled_from(
+            [lines[at].partition("=")[0] or "x", "out", "tensors", "extends", "sizes", "verify.a", "opcode", "require"]
+        )
+    )
+    value = data.draw(
+        st.sampled_from(
+            [
+                "1",
+                "[]",
+                "[[1]]",
+                "{}",
+                '"a"',
+                '""',
+                "true",
+                "nan",
+                '["R"]',
+                "{ shape = 1 }",
+                "{ type = [] }",
+                '"a if b else 1"',
+                "{ shape = [1], dtype = [1] }",
+                '{ shape = ["R", "C"], dtype = "f32" }',
+            ]
+        )
+    )
     lines[at] = f"{key} = {value}"
     with contextlib.suppress(kernelgen.SpecError):
         spec = load_specs(write(tmp_path_factory.mktemp("s"), a="\n".join(lines)))[-1]

@@ -13,20 +13,23 @@ ALWAYS_INLINE HVX_VectorPred bits_below(HVX_Vector x, uint32_t bits) { return Q6
 ALWAYS_INLINE HVX_VectorPred f32_is_nan(HVX_Vector x) { return bits_above(f32_abs(x), F32_INFINITY); }
 ALWAYS_INLINE HVX_Vector nan_where(HVX_VectorPred p, HVX_Vector x) { return Q6_V_vmux_QVV(p, splat_u32(F32_NAN), x); }
 
+ALWAYS_INLINE hvx_qf32 qf32_madd(hvx_qf32 a, hvx_qf32 b, HVX_Vector c) {
+    return Q6_Vqf32_vadd_Vqf32Vsf(Q6_Vqf32_vmpy_Vqf32Vqf32(a, b), c);
+}
+
 /* For x up to 88.7, and NaN without a sign. e^x = 2^(n - 1) * 2e^r, so that n may reach 128. */
 ALWAYS_INLINE HVX_Vector f32_exp_in_range(HVX_Vector x) {
     x = f32_max(x, splat_f32(-87.5f));
     HVX_Vector field = Q6_Vw_equals_Vsf(f32_madd(x, splat_f32(1.44269504f), splat_f32(126.5f)));
     HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(field, splat_u32(126)));
     HVX_Vector r = f32_madd(n, splat_f32(2.12194440e-4f), f32_madd(n, splat_f32(-0.693359375f), x));
-    HVX_Vector p = splat_f32(0.0027868517f);
-    p = f32_madd(p, r, splat_f32(0.01673833f));
-    p = f32_madd(p, r, splat_f32(0.08333292f));
-    p = f32_madd(p, r, splat_f32(0.3333301f));
-    p = f32_madd(p, r, splat_f32(1.0f));
-    p = f32_madd(p, r, splat_f32(2.0f));
-    p = f32_madd(p, r, splat_f32(2.0f));
-
+    hvx_qf32 p_at = product(r, splat_f32(1));
+    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(r, splat_f32(0.01672707f)), splat_f32(0.08375148f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.33333147f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.9999874f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(2.0f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(2.0f));
+    HVX_Vector p = to_f32(p_sum);
     return f32_mul(p, Q6_Vw_vasl_VwR(field, 23));
 }
 
@@ -52,17 +55,175 @@ ALWAYS_INLINE HVX_Vector f32_reciprocal(HVX_Vector x) {
     return nan_where(bits_above(size, F32_INFINITY), Q6_V_vor_VV(y, f32_sign(x)));
 }
 
+/* 1 / (1 + x) for x from 0 to 1. A cubic is within 0.2%, and one step cubes the error. */
+ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
+    hvx_qf32 y_at = product(x, splat_f32(1));
+    hvx_qf32 y_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)), splat_f32(0.66551125f));
+    y_sum = qf32_madd(y_sum, y_at, splat_f32(-0.9428076f));
+    y_sum = qf32_madd(y_sum, y_at, splat_f32(0.9982669f));
+    HVX_Vector y = to_f32(y_sum);
+    HVX_Vector error = to_f32(Q6_Vqf32_vadd_Vqf32Vsf(product(f32_neg(x), y), f32_sub(splat_f32(1), y)));
+    return f32_madd(f32_madd(error, error, error), y, y);
+}
+
 /* Near zero the quotient would cancel, so a polynomial takes over. */
 ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector size = f32_min(f32_abs(x), splat_f32(10)), square = f32_mul(size, size);
-    HVX_Vector p = splat_f32(0.017131345f);
-    p = f32_madd(p, square, splat_f32(-0.052984238f));
-    p = f32_madd(p, square, splat_f32(0.13324751f));
-    p = f32_madd(p, square, splat_f32(-0.3333307f));
-    p = f32_madd(p, square, splat_f32(1.0f));
-
+    hvx_qf32 p_at = product(square, splat_f32(1));
+    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)), splat_f32(-0.052984238f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.13324751f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
+    HVX_Vector p = to_f32(p_sum);
     HVX_Vector share = f32_reciprocal_in_range(f32_add(f32_exp_in_range(f32_add(size, size)), splat_f32(1)));
     HVX_Vector far = f32_madd(share, splat_f32(-2), splat_f32(1));
     HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(0.5f)), f32_mul(size, p), far);
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
 }
+
+ALWAYS_INLINE HVX_Vector f32_sigmoid(HVX_Vector x) {
+    HVX_Vector small = f32_exp_in_range(Q6_V_vor_VV(x, splat_u32(0x80000000)));
+    HVX_Vector y = inverse_of_one_plus(small);
+    return nan_where(f32_is_nan(x), Q6_V_vmux_QVV(bits_above(x, 0x7FFFFFFF), f32_mul(small, y), y));
+}
+
+ALWAYS_INLINE HVX_Vector f32_erf(HVX_Vector x) {
+    HVX_Vector size = f32_min(f32_abs(x), splat_f32(4)), square = f32_mul(size, size), past_one = f32_sub(size, splat_f32(1));
+    HVX_Vector p = splat_f32(7.875875e-05f);
+    p = f32_madd(p, square, splat_f32(-0.00080168643f));
+    p = f32_madd(p, square, splat_f32(0.0051890872f));
+    p = f32_madd(p, square, splat_f32(-0.026854211f));
+    p = f32_madd(p, square, splat_f32(0.11283594f));
+    p = f32_madd(p, square, splat_f32(-0.37612626f));
+    p = f32_madd(p, square, splat_f32(1.1283791f));
+
+    HVX_Vector q = splat_f32(-7.582682e-08f);
+    q = f32_madd(q, past_one, splat_f32(2.6392431e-06f));
+    q = f32_madd(q, past_one, splat_f32(-3.8454644e-05f));
+    q = f32_madd(q, past_one, splat_f32(0.0003363859f));
+    q = f32_madd(q, past_one, splat_f32(-0.002081732f));
+    q = f32_madd(q, past_one, splat_f32(0.01010486f));
+    q = f32_madd(q, past_one, splat_f32(-0.041590456f));
+    q = f32_madd(q, past_one, splat_f32(-0.84310085f));
+    q = f32_madd(q, past_one, splat_f32(-2.638968f));
+    q = f32_madd(q, past_one, splat_f32(-1.8496056f));
+
+    HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(1)), f32_mul(size, p), f32_sub(splat_f32(1), f32_exp_in_range(q)));
+    return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
+}
+
+/* The bits of |x|. A subnormal number is normalised, and its exponent field then goes below zero. */
+ALWAYS_INLINE HVX_Vector normalised_bits(HVX_Vector x) {
+    HVX_Vector size = f32_abs(x);
+    return Q6_V_vmux_QVV(bits_below(size, 0x00800000), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(size), splat_u32(149u << 23)), size);
+}
+
+/* For functions of positive numbers: `at_zero` and `at_infinity` there, and NaN below zero. */
+ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zero, HVX_Vector at_infinity) {
+    y = nan_where(bits_above(x, F32_INFINITY), Q6_V_vmux_QVV(bits_below(x, F32_INFINITY), y, at_infinity));
+    return Q6_V_vmux_QVV(bits_above(f32_abs(x), 0), y, at_zero);
+}
+
+/* x = 2^n * (1 + f), where 1 + f is within a factor of root 2 of 1. */
+ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
+    HVX_Vector from_root = Q6_Vw_vsub_VwVw(normalised_bits(x), splat_u32(0x3F3504F3));
+    HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vasr_VwR(from_root, 23));
+    HVX_Vector steps = Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3u - 0x3F800000u));
+    HVX_Vector f = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vmax_VwVw(steps, Q6_Vw_vadd_VwVw(steps, steps))), splat_f32(0x1p-24f)); /* They double above 1. */
+    hvx_qf32 p_at = product(f, splat_f32(1));
+    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.14835167f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.16588552f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.1997203f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.25001144f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.3333367f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.49999997f));
+    p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
+    HVX_Vector p = to_f32(p_sum);
+    return with_ends(x, f32_blend(p, f, n, splat_f32(0.693147181f)), splat_u32(0xFF800000), x);
+}
+
+/* x = 4^n * m with m from 1 to 4. Returns 1 / root m, and `half` gets n, as an exponent field. */
+ALWAYS_INLINE HVX_Vector inverse_root_of_mantissa(HVX_Vector x, HVX_Vector *m, HVX_Vector *half) {
+    HVX_Vector bits = normalised_bits(x), even = Q6_V_vand_VV(Q6_Vw_vsub_VwVw(bits, splat_f32(1)), splat_u32(0xFF000000));
+    *m = Q6_Vw_vsub_VwVw(bits, even);
+    *half = Q6_Vw_vasr_VwR(even, 1);
+    HVX_Vector y = Q6_Vw_vsub_VwVw(splat_u32(0x5F375A86), Q6_Vuw_vlsr_VuwR(*m, 1));
+    HVX_Vector minus_half_m = Q6_Vw_vadd_VwVw(*m, splat_u32(0x7F800000));
+    UNROLL for (int step = 0; step < 3; step++)
+        y = f32_madd(f32_madd(f32_mul(minus_half_m, y), y, splat_f32(0.5f)), y, y);
+    return y;
+}
+
+ALWAYS_INLINE HVX_Vector f32_sqrt(HVX_Vector x) {
+    HVX_Vector m, half, y = inverse_root_of_mantissa(x, &m, &half);
+    return with_ends(x, Q6_Vw_vadd_VwVw(f32_mul(m, y), half), x, x);
+}
+
+ALWAYS_INLINE HVX_Vector f32_rsqrt(HVX_Vector x) {
+    HVX_Vector m, half, y = inverse_root_of_mantissa(x, &m, &half);
+    return with_ends(x, Q6_Vw_vsub_VwVw(y, half), Q6_V_vor_VV(x, splat_u32(F32_INFINITY)), Q6_V_vzero());
+}
+
+/* The low 32 bits of a * b. */
+ALWAYS_INLINE HVX_Vector u32_multiply(HVX_Vector a, HVX_Vector b) {
+    return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vmpyie_VwVuh(a, b), Q6_Vw_vmpyie_VwVuh(a, Q6_Vuw_vlsr_VuwR(b, 16)), 16);
+}
+
+/* The fraction of a turn in |x|, in units of 2^-32, for any |x| above 2^-9. It is the significand
+ * times the 64 bits of 1 / 2 pi that the exponent picks: earlier ones only make whole turns. */
+ALWAYS_INLINE HVX_Vector turn_of(HVX_Vector size) {
+    static const uint32_t words[] = {0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410};
+    HVX_Vector place = Q6_Vw_vsub_VwVw(Q6_Vuw_vlsr_VuwR(size, 23), splat_u32(150 - 32)), w[3], window[2];
+    HVX_Vector left = Q6_V_vand_VV(place, splat_u32(31)), right = Q6_Vw_vsub_VwVw(splat_u32(31), left);
+    UNROLL for (uint32_t i = 0; i < 3; i++) {
+        w[i] = splat_u32(words[i]);
+        UNROLL for (uint32_t skipped = 1; skipped < 5; skipped++)
+            w[i] = Q6_V_vmux_QVV(bits_below(place, 32 * skipped), w[i], splat_u32(words[i + skipped]));
+    }
+    UNROLL for (uint32_t i = 0; i < 2; i++)
+        window[i] = Q6_V_vor_VV(Q6_Vw_vasl_VwVw(w[i], left), Q6_Vw_vlsr_VwVw(Q6_Vuw_vlsr_VuwR(w[i + 1], 1), right));
+    HVX_Vector m = Q6_V_vor_VV(Q6_V_vand_VV(size, splat_u32(0x7FFFFF)), splat_u32(0x800000));
+    HVX_Vector carried = Q6_Vw_equals_Vsf(f32_mul(Q6_Vsf_equals_Vw(Q6_Vuw_vlsr_VuwR(window[1], 8)),
+                                                  Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(m), splat_u32(24 << 23))));
+    return Q6_Vw_vadd_VwVw(u32_multiply(window[0], m), carried);
+}
+
+/* The sine in `lo` and the cosine in `hi`, of `quarters` (in the top two bits) and r radians. */
+ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r) {
+    HVX_Vector square = f32_mul(r, r);
+    hvx_qf32 s_at = product(square, splat_f32(1));
+    hvx_qf32 s_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)), splat_f32(0.0083320355f));
+    s_sum = qf32_madd(s_sum, s_at, splat_f32(-0.16666651f));
+    s_sum = qf32_madd(s_sum, s_at, splat_f32(1.0f));
+    HVX_Vector s = to_f32(s_sum);
+    hvx_qf32 c_at = product(square, splat_f32(1));
+    hvx_qf32 c_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)), splat_f32(-0.0013886617f));
+    c_sum = qf32_madd(c_sum, c_at, splat_f32(0.041666616f));
+    c_sum = qf32_madd(c_sum, c_at, splat_f32(-0.5f));
+    c_sum = qf32_madd(c_sum, c_at, splat_f32(1.0f));
+    HVX_Vector c = to_f32(c_sum);
+    s = f32_mul(s, r);
+    HVX_VectorPred swapped = bits_above(Q6_V_vand_VV(quarters, splat_u32(1 << 30)), 0);
+    return (struct two_vectors){Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, c, s), f32_sign(quarters)),
+                                Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c), f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
+}
+
+ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) { return Q6_V_vand_VV(Q6_Vw_vadd_VwVw(turn, splat_u32(1 << 29)), splat_u32(3u << 30)); }
+
+ALWAYS_INLINE HVX_Vector past_quarter(HVX_Vector turn) {
+    return f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(turn, nearest_quarter(turn))), splat_f32(1.46291808e-9f));
+}
+
+ALWAYS_INLINE struct two_vectors sin_cos_of_turn(HVX_Vector turn) { return sin_cos_near(nearest_quarter(turn), past_quarter(turn)); }
+
+ALWAYS_INLINE struct two_vectors f32_sin_cos(HVX_Vector x) {
+    HVX_Vector size = f32_abs(x);
+    HVX_VectorPred is_small = bits_below(size, bits_of(0.785f)), unbounded = bits_above(size, F32_INFINITY - 1);
+    HVX_Vector turn = Q6_V_vand_QnV(is_small, turn_of(size));
+    struct two_vectors wave = sin_cos_near(nearest_quarter(turn), Q6_V_vmux_QVV(is_small, size, past_quarter(turn)));
+    return (struct two_vectors){nan_where(unbounded, Q6_V_vxor_VV(wave.lo, f32_sign(x))), nan_where(unbounded, wave.hi)};
+}
+
+ALWAYS_INLINE HVX_Vector f32_sin(HVX_Vector x) { return f32_sin_cos(x).lo; }
+ALWAYS_INLINE HVX_Vector f32_cos(HVX_Vector x) { return f32_sin_cos(x).hi; }

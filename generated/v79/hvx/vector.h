@@ -96,6 +96,11 @@ ALWAYS_INLINE HVX_Vector f32_narrow(HVX_Vector even, HVX_Vector odd) {
     return qf32_narrow(product(even, splat_f32(1)), product(odd, splat_f32(1)));
 }
 
+/* Into both halves of each word. Two equal products would be made once and copied, so these differ. */
+ALWAYS_INLINE HVX_Vector f32_narrow_twice(HVX_Vector x) {
+    return qf32_narrow(product(x, splat_f32(1)), product(f32_neg(x), splat_f32(-1)));
+}
+
 ALWAYS_INLINE struct two_vectors f16_widen_in_order(HVX_Vector x) { return f16_widen(Q6_Vh_vshuff_Vh(x)); }
 
 ALWAYS_INLINE HVX_Vector qf32_narrow_in_order(hvx_qf32 first, hvx_qf32 second) {

@@ -20,3 +20,10 @@ status refuse_vtcm(const char *op, uint32_t needed, const struct op *granted) {
     return REFUSE(VTCM_TOO_SMALL, "%s: the smallest tile needs %u KiB of VTCM, and %u KiB was granted.", op,
                   (unsigned)ceil_div(needed, 1024), (unsigned)(granted->vtcm_bytes / 1024));
 }
+
+status check_chained(const char *op, const struct tensor *t, const struct tensor *out) {
+    TRY(check_tensor(op, "a further source", t, 1ull << out->type, ANY_STRIDE));
+    for (unsigned axis = 0; axis < HTP_OP_MAX_DIMS; axis++)
+        TRY(check_repeats(op, "a further source", t, axis, "an axis", out->ne[axis]));
+    return HTP_STATUS_OK;
+}

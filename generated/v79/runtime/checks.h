@@ -10,6 +10,7 @@ enum tensor_rules { REQUIRED = 0, OPTIONAL = 1, ANY_STRIDE = 2, MAY_BE_TILED = 4
 
 MUST_USE status refuse_tensor(const char *op, const char *name, const struct tensor *, uint64_t types);
 MUST_USE status refuse_axis(const char *op, const char *name, const char *axis, uint32_t got, uint32_t wanted);
+MUST_USE status check_chained(const char *op, const struct tensor *, const struct tensor *out);
 MUST_USE status refuse_vtcm(const char *op, uint32_t needed, const struct op *);
 
 MUST_USE static inline status check_tensor(const char *op, const char *name, const struct tensor *t, uint64_t types,
@@ -25,6 +26,11 @@ MUST_USE static inline status check_tensor(const char *op, const char *name, con
 MUST_USE static inline status check_axis(const char *op, const char *name, const struct tensor *t, unsigned axis,
                                          const char *symbol, uint32_t wanted) {
     return !t || t->ne[axis] == wanted ? HTP_STATUS_OK : refuse_axis(op, name, symbol, t->ne[axis], wanted);
+}
+
+MUST_USE static inline status check_stretches(const char *op, const char *name, const struct tensor *t, unsigned axis,
+                                              const char *symbol, uint32_t wanted) {
+    return t && t->ne[axis] == 1 ? HTP_STATUS_OK : check_axis(op, name, t, axis, symbol, wanted);
 }
 
 /* The axis is repeated to fill `wanted`. */

@@ -29,7 +29,7 @@ static status await_fence(struct fence *fence, uint32_t sequence) {
     return (status)outcome;
 }
 
-status op_fence(const struct op *op) {
+status run_fence(const struct op *op) {
     const struct tensor *t = op->src[0];
     if (!t || !(t->flags & HTP_TENSOR_FENCE) || t->data % 4 || t->data != (uint32_t)t->data)
         return REFUSE(INVAL_PARAMS, "fence: the first source is not a fence");

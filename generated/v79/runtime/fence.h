@@ -4,4 +4,4 @@
 
 #include "op.h"
 
-MUST_USE status op_fence(const struct op *);
+MUST_USE status run_fence(const struct op *);

@@ -32,6 +32,13 @@ static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i
     return t->data + (i1 * t->nb[1] + i2 * t->nb[2] + i3 * t->nb[3]);
 }
 
+static inline uint32_t count_sources(const struct op *op) {
+    uint32_t n = 0;
+    while (n < HTP_OP_MAX_INPUTS && op->src[n])
+        n++;
+    return n;
+}
+
 /* What a spec may ask of a tensor. An absent one answers 0. */
 static inline uint32_t tensor_present(const struct tensor *t) { return t != NULL; }
 static inline uint32_t tensor_type(const struct tensor *t) { return t ? t->type : 0; }

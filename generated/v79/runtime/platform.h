@@ -19,7 +19,10 @@ typedef HVX_VectorPair hvx_qf32_pair;
 #define qf32_pair Q6_W_vcombine_VV
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* Nothing is scheduled across it, so fewer values are live at once. */
+#define SCHEDULE_BARRIER() __asm__ volatile("" : : : "memory")
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("nounroll")
 
 enum { SPINS_BEFORE_SLEEP = 4000 };
 
