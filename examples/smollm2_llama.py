@@ -105,9 +105,7 @@ def check(folder: Path, format_name: str, tokens: int) -> bool:
         PROMPT,
     )
     change, strays = perplexity["kernelgen"] / perplexity["CPU"] - 1, ops_on_the_cpu(answer.stderr)
-    print(
-        f"{format_name}: perplexity {perplexity['kernelgen']:.4f}, against {perplexity['CPU']:.4f} on the CPU ({change:+.2%})"
-    )
+    print(f"{format_name}: perplexity {perplexity['kernelgen']:.3f}, CPU {perplexity['CPU']:.3f} ({change:+.2%})")
     print(f"  ops left on the CPU: {', '.join(sorted(strays)) or 'none'}\n  answer: {answer.stdout.strip()}")
     return abs(change) <= 0.01 and not strays and "Paris" in answer.stdout
 

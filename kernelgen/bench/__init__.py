@@ -106,4 +106,4 @@ def measure(
         return counts
 
     our_counts = counts_of(ours, "kernelgen")
-    return Outcome(case, our_counts["roofline"], our_counts, theirs and counts_of(theirs, "llama.cpp"))
+    return Outcome(case, our_counts["roofline"], our_counts, counts_of(theirs, "llama.cpp") if theirs else None)

@@ -69,13 +69,14 @@ def explain_op(args: Namespace) -> int:
             raise UsageError(f'"{setting}" is not of the form SYMBOL=VALUE')
     found = explain(spec, dict(setting.split("=", 1) for setting in args.settings), arch, vtcm)
     choice, workers = found.choice, found.choice.tiles["WORKERS"]
+    used = choice.shared_bytes + choice.slice_bytes * workers
     lines = {
         "sizes": " ".join(f"{name}={value}" for name, value in found.symbols.items()),
         **{name: f"{dtype.name} {list(shape)}" for name, (dtype, shape) in found.tensors.items()},
         "path": choice.path,
         "tiles": " ".join(f"{name}={value}" for name, value in choice.tiles.items()),
-        "VTCM": f"{show_bytes(choice.shared_bytes + choice.slice_bytes * workers)} of {show_bytes(vtcm)}, in {workers} slices",
-        **{"shared": ", ".join(f"{b.name} {show_bytes(b.bytes)}" for b in choice.shared) for _ in choice.shared[:1]},
+        "VTCM": f"{show_bytes(used)} of {show_bytes(vtcm)}, in {workers} slices",
+        "shared": ", ".join(f"{b.name} {show_bytes(b.bytes)}" for b in choice.shared) or "nothing",
         "DDR": f"at least {show_bytes(found.least_ddr_bytes)}",
         "C": on_disk(generate(specs, arch)) / "ops" / f"{(spec.alias_of or spec).name}.c",
     }

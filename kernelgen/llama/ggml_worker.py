@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import sys
+from contextlib import suppress
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,6 +107,7 @@ def serve(folder: Path) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     ggml = _Ggml(folder)
-    while sys.stdin.buffer.peek(1):
-        pickle.dump(ggml.run(pickle.load(sys.stdin.buffer)), answers)
-        answers.flush()
+    with suppress(EOFError):
+        while True:
+            pickle.dump(ggml.run(pickle.load(sys.stdin.buffer)), answers)
+            answers.flush()

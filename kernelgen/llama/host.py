@@ -48,10 +48,11 @@ def _view(operand: Operand, is_weight: bool) -> View:
 def _request(call: Call) -> Request:
     spec = call.spec
     views = [
-        operand and _view(operand, t.weights) for t, operand in zip(spec.inputs, call.inputs.values(), strict=True)
+        _view(operand, t.weights) if operand else None
+        for t, operand in zip(spec.inputs, call.inputs.values(), strict=True)
     ]
     positional: Iterator[View | None] = (v for t, v in zip(spec.inputs, views, strict=True) if not t.keyword)
-    words = np.int32(list(call.params))
+    words = np.array(call.params, np.int32)
     scalars = {s.name: words.view(np.float32 if s.type == "f32" else np.int32)[s.param].item() for s in spec.scalars}
 
     def argument(c_type: str, name: str) -> Argument:

@@ -16,8 +16,8 @@ _C = {
     "min": "f32_minimum", "max": "f32_maximum", "where": "Q6_V_vmux_QVV",
     "and": "Q6_Q_and_QQ", "or": "Q6_Q_or_QQ", "not": "Q6_Q_not_Q",
 }  # fmt: skip
-_COSTLY = dict.fromkeys(("exp", "log", "sigmoid", "sqrt", "rsqrt", "reciprocal"), 1)
-_COSTLY |= dict.fromkeys(("tanh", "sin", "cos", "**"), 2) | {"erf": 3}
+_COSTLY = dict.fromkeys(("exp", "sigmoid", "sqrt", "rsqrt", "reciprocal"), 1)
+_COSTLY |= dict.fromkeys(("log", "tanh", "sin", "cos", "**"), 2) | {"erf": 3}
 _REDUCTIONS = {
     "sum": ("f32_add", "fold_sums", "Q6_V_vzero()"),
     "amax": ("raise_to", "fold_maxima", "splat_u32(0xFF800000)"),
@@ -117,7 +117,7 @@ class _Writer:
         planned = (Reduction(self.names[node], text[node.args[0]], *_REDUCTIONS[node.function]) for node in reductions)
         unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 24 else 4
         per_panel, each_row, per_element = (tuple(lines[level]) for level in Level)
-        return Loop(per_panel, each_row, per_element, tuple(planned), stored and text[stored], unroll)
+        return Loop(per_panel, each_row, per_element, tuple(planned), text[stored] if stored else None, unroll)
 
     def settling(self, stage: int, reductions: Sequence[Node]) -> tuple[str, ...]:
         kept = [node for node in list(self.slots) if node.stage == stage]

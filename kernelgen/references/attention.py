@@ -4,7 +4,7 @@ from kernelgen.dtypes import Array
 
 
 def four_axes(x: Array) -> Array:
-    return np.expand_dims(x, tuple(range(4 - x.ndim)))
+    return np.array(x, copy=None, ndmin=4)
 
 
 def alibi_slopes(heads: int, max_bias: float) -> Array:

@@ -34,7 +34,7 @@ def _gate(function: Reference) -> Reference:
 
 def add_id(a: Array, b: Array, ids: Array) -> Array:
     rows = ids.astype(int)
-    return a + np.where(rows[..., None] < 0, 0, b[rows])  # type: ignore[no-any-return]
+    return a + np.where(rows[..., None] < 0, 0, b[rows])
 
 
 UNARY: dict[str, Reference] = {

@@ -44,8 +44,9 @@ def _sections(pairs: Array, mode: int, sizes: Sequence[int]) -> tuple[Array, Arr
 
 def rope_ext(
     a: Array, positions: Array, factors: Array | None = None, *, n_dims: int, mode: int = 0, n_ctx_orig: int = 0,
-    freq_base: float = 10000, freq_scale: float = 1, ext_factor: float = 0, attn_factor: float = 1, beta_fast: float = 32,
-    beta_slow: float = 1, sections: Sequence[int] = (0, 0, 0, 0), n_offs: int = 0, as_ggml: bool = False,
+    freq_base: float = 10000, freq_scale: float = 1, ext_factor: float = 0, attn_factor: float = 1,
+    beta_fast: float = 32, beta_slow: float = 1, sections: Sequence[int] = (0, 0, 0, 0), n_offs: int = 0,
+    as_ggml: bool = False,
 ) -> Array:  # fmt: skip
     """With `as_ggml`, angles are found as ggml's CPU code finds them: by repeated multiplication in f32."""
     x, tokens = four_axes(a), four_axes(a).shape[1]

@@ -99,7 +99,7 @@ def repacked(weights: Operand) -> Operand:
         tiles, dtype = _pack(layout, _in_tiles(codes, ne), _in_tiles(scales, ne)), weights.dtype
     elif weights.dtype.name in ("f32", "f16", "bf16") and weights.contiguous and ne[0] % 32 == 0 and ne[1] > 1:
         with np.errstate(over="ignore"):
-            halves = weights.memory.view(weights.dtype.numpy).astype(np.float16).reshape(-1, 32)
+            halves = np.frombuffer(weights.packed(), weights.dtype.numpy).astype(np.float16).reshape(-1, 32)
         pairs = _in_tiles(halves, ne).reshape(-1, 32, 16, 2).swapaxes(1, 2)
         tiles, dtype = np.ascontiguousarray(pairs).reshape(-1, 1024).view(np.uint8), DTYPES["f16"]
     else:

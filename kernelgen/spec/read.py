@@ -45,11 +45,13 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     formula: tuple[tuple[str, Expr], ...] = ()
     if schedule.formula:
         visible = [
-            *(part.name for part in (*operands, *views, *scalars)),
+            *(t.name for t in operands),
+            *(v.name for v in views),
+            *(s.name for s in scalars),
             *symbols,
             *table.table("sizes"),
             *index_names(domain),
-        ]  # type: ignore[attr-defined]
+        ]
         formula = read_formula(table.table("formula"), visible, schedule.reductions)
     if schedule.formula and not built_in and "extends" not in table:
         check_agreement(section, operands, domain)

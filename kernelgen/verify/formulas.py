@@ -85,7 +85,7 @@ class Draw:
         array: Array = values.astype(self._dtype(tensor).numpy)
         array = as_view(array, rng) if self.views and not owner else array
         rank = tensor.declared_rank if tensor.declared_rank < spec.output.declared_rank else RANK
-        return array[(0,) * (RANK - rank)]
+        return array.reshape(array.shape[RANK - rank :])
 
 
 def _own_formula(

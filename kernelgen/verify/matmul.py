@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelgen.dtypes import DTYPES
+from kernelgen.dtypes import DTYPES, Array
 from kernelgen.references.matmul import mul_mat, mul_mat_id
 from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact, random_stored
@@ -41,7 +41,7 @@ class Product:
                 random_stored((experts, self.m, k), self.w_type, rng),
                 rng.normal(size=(self.n, inputs, k)).astype(np.float32),
             )
-            ids = np.int32([rng.permutation(experts)[:used] for _ in range(self.n)])
+            ids: Array = np.array([rng.permutation(experts)[:used] for _ in range(self.n)], np.int32)
             ids = np.where(self.skips & (rng.random(ids.shape) < 0.3), np.int32(-1), ids)
             return Problem((w, x, ids), keywords, mul_mat_id(exact(w), exact(x), ids), bound)
         w = random_stored((*self.w_batch, self.m, k), self.w_type, rng)
@@ -77,6 +77,7 @@ def _routed(_: Spec) -> Iterator[tuple[str, Product]]:
             f"{n} tokens, an input for each expert, some skipped",
             Product(n=n, experts=(5, 3, 3), w_type="f16", skips=True),
         )
+    yield "more tokens than are routed at once", Product(8, 32, 1100, "f16", experts=(9, 8, 1))
     yield "hvx: q4_k", Product(n=9, experts=(3, 2, 1), w_type="q4_k", backend="hvx")
 
 

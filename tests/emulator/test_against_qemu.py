@@ -28,9 +28,12 @@ UNCOMPARABLE = (
 )
 UNCOMPARABLE += r"|^m\d|mx|vtcm|gather|scatter|nop|sfrecipa|sffixup|:lib|:scale"
 DIVISION = (
-    "r8,p0 = sfrecipa(r4,r5); r9 = sffixupd(r4,r5); r4 = sffixupn(r4,r5); r6 = ##0x3f800000; r7 = r6; r6 -= sfmpy(r8,r9):lib;"
-    "r8 += sfmpy(r6,r8):lib; r2 = and(r4,##0x80000000); r7 -= sfmpy(r8,r9):lib; r2 += sfmpy(r4,r8):lib; r8 += sfmpy(r7,r8):lib;"
-    "r3 = r4; r3 -= sfmpy(r2,r9):lib; r2 += sfmpy(r3,r8):lib; r4 -= sfmpy(r9,r2):lib; r2 += sfmpy(r4,r8,p0):scale; r3 = #0; p0 = r3"
+    "r8,p0 = sfrecipa(r4,r5); r9 = sffixupd(r4,r5); r4 = sffixupn(r4,r5);"
+    "r6 = ##0x3f800000; r7 = r6; r6 -= sfmpy(r8,r9):lib;"
+    "r8 += sfmpy(r6,r8):lib; r2 = and(r4,##0x80000000); r7 -= sfmpy(r8,r9):lib;"
+    "r2 += sfmpy(r4,r8):lib; r8 += sfmpy(r7,r8):lib; r3 = r4;"
+    "r3 -= sfmpy(r2,r9):lib; r2 += sfmpy(r3,r8):lib; r4 -= sfmpy(r9,r2):lib;"
+    "r2 += sfmpy(r4,r8,p0):scale; r3 = #0; p0 = r3"
 )
 
 

@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 
 
 def worst_error(npu, name, x):
-    """In units of the last place. Results near the subnormal range may be flushed, and sines are judged against 2^-6."""
+    """In units of the last place. A result below 2^-100, or a sine below 2^-6, is judged as if it were that."""
     with np.errstate(all="ignore"):
         wide = x.astype(np.float64)
         want = {"reciprocal": lambda: 1 / wide, "rsqrt": lambda: 1 / np.sqrt(wide)}.get(

@@ -62,11 +62,11 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that EXPERTS > 0 and EXPERTS <= 2048 (EXPERTS = %u)", (unsigned)job->EXPERTS);
     if (!(job->INPUTS > 0 && job->USED % job->INPUTS == 0))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that INPUTS > 0 and USED %% INPUTS == 0 (INPUTS = %u, USED = %u)", (unsigned)job->INPUTS, (unsigned)job->USED);
-    if (!(job->N < 65536 && job->USED <= 2048))
-        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that N < 65536 and USED <= 2048 (N = %u, USED = %u)", (unsigned)job->N, (unsigned)job->USED);
+    if (!(job->USED <= 2048))
+        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that USED <= 2048 (USED = %u)", (unsigned)job->USED);
     job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) || tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
-    job->ROWS = job->N;
+    job->ROWS = min_u32(job->N, 8192 / job->USED);
     job->ADDS = 0;
     return HTP_STATUS_OK;
 }
@@ -97,8 +97,8 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
 
 ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
-    job->staged_ids = vtcm_carve(&cursor, 4 * job->N * job->USED, 128, "staged_ids");
-    job->uses = vtcm_carve(&cursor, 4 * job->N * job->USED, 128, "uses");
+    job->staged_ids = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "staged_ids");
+    job->uses = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "uses");
     if (job->path == PATH_HMX) {
         job->x_tiles = vtcm_carve(&cursor, job->BN * job->BK * 2, 2048, "x_tiles");
         job->magnitudes = vtcm_carve(&cursor, job->BN * 128, 128, "magnitudes");
@@ -639,11 +639,11 @@ struct routing {
     uint32_t ends[MAX_EXPERTS + 1]; /* In `uses`: those that are skipped come first, then each expert's. */
 };
 
-static status route(struct routing *routing, const struct job *job) {
+static status route(struct routing *routing, const struct job *job, uint32_t first_token) {
     struct dma *dma = &job->op->pool->workers[0].dma;
     const int32_t *ids = (const int32_t *)job->staged_ids;
-    uint32_t *uses = (uint32_t *)job->uses, n = job->N * job->USED;
-    dma_wait(dma, dma_fetch(dma, job->staged_ids, job->ids->data, (struct dma_shape){4 * job->USED, job->N, 4 * job->USED, job->ids->nb[1]}));
+    uint32_t *uses = (uint32_t *)job->uses, tokens = min_u32(job->ROWS, job->N - first_token), n = tokens * job->USED;
+    dma_wait(dma, dma_fetch(dma, job->staged_ids, row_at(job->ids, first_token, 0, 0), (struct dma_shape){4 * job->USED, tokens, 4 * job->USED, job->ids->nb[1]}));
     memset(routing->ends, 0, (job->EXPERTS + 1) * sizeof *routing->ends);
     for (uint32_t i = 0; i < n; i++) {
         uint32_t bucket = (uint32_t)ids[i] - (uint32_t)SKIP;
@@ -659,7 +659,7 @@ static status route(struct routing *routing, const struct job *job) {
     for (uint32_t i = 0; i < ceil_div(n, F32_LANES); i++)
         store_at(job->uses, i, Q6_V_vzero());
     for (uint32_t i = 0; i < n; i++)
-        uses[routing->ends[ids[i] - SKIP]++] = i;
+        uses[routing->ends[ids[i] - SKIP]++] = first_token * job->USED + i;
     return HTP_STATUS_OK;
 }
 
@@ -683,12 +683,16 @@ static void work(void *argument, struct worker *worker) {
     }
 }
 
-static status run(const struct job *jobs, uint32_t n_jobs) {
+static status run(struct job *jobs, uint32_t n_jobs) {
     struct routing routing;
-    routing.team = (struct team){.jobs = jobs, .n_jobs = n_jobs};
-    TRY(find_format(&routing.team));
-    TRY(route(&routing, jobs));
-    pool_run(jobs->op->pool, jobs->WORKERS, work, &routing);
+    for (uint32_t first_token = 0; first_token < jobs->N; first_token += jobs->ROWS) {
+        routing.team = (struct team){.jobs = jobs, .n_jobs = n_jobs};
+        TRY(find_format(&routing.team));
+        vtcm_forget(); /* The workers declare their buffers each time that they start. */
+        lay_out_shared(jobs, jobs->op->vtcm);
+        TRY(route(&routing, jobs, first_token));
+        pool_run(jobs->op->pool, jobs->WORKERS, work, &routing);
+    }
     return HTP_STATUS_OK;
 }
 

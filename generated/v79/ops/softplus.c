@@ -87,20 +87,6 @@ static void compute_softplus(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
-        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
-            HVX_Vector results[2];
-            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
-                HVX_Vector v_a = load_at(in_0, i);
-                HVX_Vector v_small = f32_exp(f32_neg(f32_abs(v_a)));
-                HVX_Vector v_mul_2 = f32_mul(v_small, f32_sub(splat_f32(0.33333334f), f32_mul(v_small, splat_f32(0.25f))));
-                HVX_Vector v_mul_4 = f32_mul(v_small, f32_madd(v_small, f32_sub(v_mul_2, splat_f32(0.5f)), splat_f32(1.0f)));
-                HVX_Vector v_log1p = Q6_V_vmux_QVV(f32_greater(splat_f32(0.02f), v_small), v_mul_4, f32_log(f32_add(splat_f32(1.0f), v_small)));
-                HVX_Vector v_out = f32_add(f32_floored(v_a, splat_f32(0.0f)), v_log1p);
-                results[u] = v_out;
-            }
-            UNROLL for (uint32_t u = 0; u < 2; u++)
-                store_at(out, first + u, results[u]);
-        }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_small = f32_exp(f32_neg(f32_abs(v_a)));
