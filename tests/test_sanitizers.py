@@ -27,6 +27,6 @@ SELECTIONS = {
 @pytest.mark.parametrize("sanitizer", SELECTIONS)
 def test_clean_under(sanitizer):
     environment = os.environ | {"KERNELGEN_SANITIZE": sanitizer, "TSAN_OPTIONS": "halt_on_error=1"}
-    command = [sys.executable, "-m", "pytest", "-q", "-x", "-n", "auto", *SELECTIONS[sanitizer]]
+    command = [sys.executable, "-m", "pytest", "-q", "-x", *SELECTIONS[sanitizer]]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:]

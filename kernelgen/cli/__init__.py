@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelgen.arch import ARCHS
-from kernelgen.cli import benchmarking, building, describing, running
+from kernelgen.cli import benchmarking, building, describing, running, scaffold
 from kernelgen.errors import Error
 from kernelgen.run.images import BACKENDS, LIBRARIES
 
@@ -67,6 +67,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("op", metavar="OP")
     command.add_argument("settings", nargs="*", metavar="SYMBOL=VALUE", help="a size, a scalar, or a tensor's dtype")
     command.add_argument("--vtcm", metavar="SIZE", help="the VTCM that is granted, such as 2M")
+
+    command = add("new", scaffold.new_spec)
+    command.add_argument("name", metavar="NAME")
+    command.add_argument("--specs", type=Path, required=True, metavar="DIR", help="the folder that it goes in")
+    command.add_argument("--schedule", default="map", choices=("map", "rows"), help="elementwise, or with reductions")
 
     command = add("llama", running.run_llama, "--arch", "--on")
     command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")

@@ -4,7 +4,7 @@ from kernelgen.dtypes import Array
 
 
 def four_axes(x: Array) -> Array:
-    return np.array(x, copy=None, ndmin=4)
+    return x[(None,) * (4 - x.ndim)]
 
 
 def alibi_slopes(heads: int, max_bias: float) -> Array:

@@ -12,6 +12,8 @@ from kernelgen.spec.expression import ExpressionError, parse
 from kernelgen.spec.model import Written
 
 MAX_FILE_BYTES = 64 * 1024
+NAME = r"[A-Za-z][A-Za-z0-9_]{0,47}"
+NAME_RULE = "a name is a letter and then up to 47 letters, digits and underscores"
 
 T = TypeVar("T")
 _KINDS = {str: "text", int: "an integer", float: "a number", bool: "true or false", list: "a list", dict: "a table"}
@@ -91,6 +93,6 @@ class Table:
             raise self.error(key, str(error)) from None
 
     def check_name(self, key: str, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,47}", name):
-            raise self.error(key, "a name is a letter and then up to 47 letters, digits and underscores")
+        if not re.fullmatch(NAME, name):
+            raise self.error(key, NAME_RULE)
         return name

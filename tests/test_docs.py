@@ -1,0 +1,41 @@
+import re
+
+import pytest
+from harness import ROOT, kernelgen
+
+from kernelgen.llama.environment import op_filter
+from kernelgen.spec.load import load_specs
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
+def test_the_python_examples_run():
+    names = {}
+    exec("\n".join(blocks("python.md", "python")), names)
+    assert names["turned"].shape == (5, 1, 64)
+
+
+def test_the_spec_example_verifies(tmp_path):
+    (tmp_path / "example.toml").write_text(blocks("specs.md", "toml")[0])
+    assert kernelgen("verify", "centred_norm", "--specs", tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("schedule", ["map", "rows"])
+def test_a_new_op_verifies_and_is_never_overwritten(tmp_path, schedule):
+    new = ("new", "mine", "--specs", tmp_path / "my öps", "--schedule", schedule)
+    assert [kernelgen(*new).returncode for _ in range(2)] == [0, 2]
+    assert kernelgen("verify", "mine", "--specs", tmp_path / "my öps").returncode == 0
+
+
+def test_the_documented_op_filter_is_the_specs():
+    assert f"GGML_HEXAGON_OPFILTER='{op_filter(load_specs())}'" in (ROOT / "docs/llama-cpp.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
