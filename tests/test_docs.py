@@ -19,9 +19,12 @@ def test_the_python_examples_run():
     assert names["turned"].shape == (5, 1, 64)
 
 
-def test_the_spec_example_verifies(tmp_path):
-    (tmp_path / "example.toml").write_text(blocks("specs.md", "toml")[0])
-    assert kernelgen("verify", "centred_norm", "--specs", tmp_path).returncode == 0
+@pytest.mark.parametrize("on", ["emu", "sim"])
+def test_the_spec_examples_verify(tmp_path, on):
+    for number, text in enumerate(blocks("specs.md", "toml")):
+        (tmp_path / f"{number}.toml").write_text(text)
+    done = kernelgen("verify", "centred_norm", "decay_attention", "--specs", tmp_path, "--on", on)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("schedule", ["map", "rows"])

@@ -1,5 +1,7 @@
 """Runs llama.cpp's kernels at the shapes of published device figures: python -m kernelgen.bench.calibration"""
 
+import os
+
 import numpy as np
 
 import kernelgen
@@ -26,6 +28,7 @@ PUBLISHED = (
 
 
 def main() -> None:
+    os.environ["GGML_HEXAGON_FA_SELECT"] = "1"  # HVX, which the figure for attention fits. HMX takes a third as long.
     npu, rows = kernelgen.load(on="sim", library="llama.cpp"), []
     for op, case, published, source in PUBLISHED:
         problem = case(np.random.default_rng(0))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from kernelgen.abi import pinned_abi
 from kernelgen.dtypes import DTYPES
 from kernelgen.plan.c import c_comment, c_integer, c_name, c_string
+from kernelgen.plan.hook import plan_hook
+from kernelgen.plan.passes import Loop
 from kernelgen.plan.stream import StreamPlan, plan_stream
 from kernelgen.plan.tiles import halved, starting
 from kernelgen.spec.expression import Call, Name, names_in
@@ -76,6 +78,7 @@ class Plan:
     any_shape: bool
     has_indices: bool
     stream: StreamPlan | None
+    hook: Loop | None
     template: str
     headers: tuple[str, ...]
     tensors: tuple[TensorPlan, ...]
@@ -116,8 +119,9 @@ def plan(spec: Spec) -> Plan:
         any_shape=spec.output.any_shape,
         has_indices=any(tensor.rows for tensor in spec.tensors),
         stream=plan_stream(spec, names) if schedule.defaults == "stream" else None,
+        hook=plan_hook(spec) if schedule.hook and spec.formula else None,
         template=schedule.template,
-        headers=schedule.headers,
+        headers=tuple(sorted({*schedule.headers, *(["logic.h"] if spec.formula else [])})),
         tensors=tuple(_tensor(spec, tensor) for tensor in spec.tensors),
         scalars=tuple(
             ScalarPlan(c_name(s.name), "float", f"float_of((uint32_t)op->params[{s.param}])")
@@ -170,7 +174,7 @@ def _bindings(spec: Spec, names: dict[str, str]) -> tuple[tuple[tuple[str, str],
     for tensor in spec.tensors:
         field = f"job->{c_name(tensor.name)}"
         subject = f"{c_string(spec.name)}, {c_string(tensor.name)}, {field}"
-        stretches = bool(spec.formula) and tensor in spec.operands and tensor is not spec.inputs[0]
+        stretches = SCHEDULES[spec.schedule].formula and tensor in spec.operands and tensor is not spec.inputs[0]
         if tensor.same_dtype_as:
             checks.append(f"check_same_type({subject}, job->{c_name(tensor.same_dtype_as)})")
         for position, size in enumerate(() if tensor.any_shape else tensor.shape):

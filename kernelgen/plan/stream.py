@@ -69,15 +69,16 @@ def _operands(spec: Spec, names: Mapping[str, str]) -> list[OperandPlan]:
     return operands
 
 
+def scalar_leaves(spec: Spec) -> dict[str, tuple[Level, str]]:
+    casts = {"f32": "", "i32": "(float)(int32_t)"}
+    return {s.name: (Level.PANEL, f"splat_f32({casts[s.type]}job->{c_name(s.name)})") for s in spec.scalars}
+
+
 def _leaves(spec: Spec, operands: list[OperandPlan], domain: str) -> dict[str, tuple[Level, str]]:
     leaves = {
         name: (Level.PANEL, f"splat_f32((float)job->{c_name(name)})") for name in (*spec.symbols, *dict(spec.sizes))
     }
-    for scalar in spec.scalars:
-        leaves[scalar.name] = (
-            Level.PANEL,
-            f"splat_f32({'(float)(int32_t)' * (scalar.type == 'i32')}job->{c_name(scalar.name)})",
-        )
+    leaves |= scalar_leaves(spec)
     levels = {tensor.name: _level(spec, tensor) for tensor in spec.inputs}
     for i, operand in enumerate(operands):
         level = levels.get(operand.name, Level.ELEMENT)

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import numpy as np
 
 from kernelgen.dtypes import Array
@@ -25,6 +27,7 @@ def flash_attn_ext(
     max_bias: float = 0,
     logit_softcap: float = 0,
     fp16_scores: bool = False,
+    adjust: Callable[[dict[str, Array]], Array] | None = None,
 ) -> Array:
     """With `fp16_scores`, Q and the scores are rounded as a matrix unit in fp16 must round them."""
     q, k, v = four_axes(q), four_axes(k), four_axes(v)
@@ -43,6 +46,15 @@ def flash_attn_ext(
         scores = _to_fp16(scores) if fp16_scores else scores
         if logit_softcap:
             scores = logit_softcap * np.tanh(scores / logit_softcap)
+        if adjust:
+            places = {
+                "row": np.arange(rows)[:, None],
+                "col": np.flatnonzero(seen),
+                "head": h,
+                "rows": rows,
+                "cols": keys,
+            }
+            scores = adjust({"score": scores} | {name: np.asarray(x, np.float64) for name, x in places.items()})
         scores = np.where(bias[:, seen] == -np.inf, -np.inf, scores + slopes[h] * bias[:, seen])
         sink = -np.inf if sinks is None else float(sinks.reshape(-1)[h])
         top = scores.max(axis=1, keepdims=True, initial=max(sink, -1e300))

@@ -17,14 +17,19 @@ ELEMENTWISE = dict.fromkeys((*UNARY, "negate", "not"), 1) | {"where": 3, "clamp"
 ELEMENTWISE |= dict.fromkeys(("+", "-", "*", "/", "**", "min", "max", "and", "or", *COMPARISONS), 2)
 
 
-def read_formula(formula: Table, names: Collection[str], with_reductions: bool) -> tuple[tuple[str, Expr], ...]:
-    """Each definition comes after those that it uses. The last is `out`."""
-    if "out" not in formula:
-        raise formula.error("out", "is missing: the formula must define the result")
+def read_formula(
+    formula: Table, names: Collection[str], with_reductions: bool, result: str = "out"
+) -> tuple[tuple[str, Expr], ...]:
+    """Each definition comes after those that it uses. The last is named `out`.
+
+    A `result` that is among the `names` stands, where it is used, for the value that it replaces.
+    """
+    if result not in formula:
+        raise formula.error(result, "is missing: the formula must define the result")
     functions = ELEMENTWISE | dict.fromkeys(REDUCTIONS, 1)
     definitions = {}
     for name in formula:
-        if formula.check_name(name, name) in names:
+        if name != result and formula.check_name(name, name) in (*names, "out"):
             raise formula.error(name, f'"{name}" is already the name of a tensor, a scalar or an axis')
         definitions[name] = formula.expression(name, formula.data[name], functions, [*names, *formula]).expr
         if _overflows(definitions[name]):
@@ -32,8 +37,9 @@ def read_formula(formula: Table, names: Collection[str], with_reductions: bool) 
         reductions = [n for n in walk(definitions[name]) if getattr(n, "function", "") in REDUCTIONS]
         if reductions and not with_reductions:
             raise formula.error(name, 'a reduction needs schedule = "rows"')
+    definitions["out"] = definitions.pop(result)
     if sum(not isinstance(n, Name | Number) for expr in definitions.values() for n in walk(expr)) > MAX_OPERATIONS:
-        raise formula.error("out", f"a formula may have at most {MAX_OPERATIONS} operations")
+        raise formula.error(result, f"a formula may have at most {MAX_OPERATIONS} operations")
     uses = {name: [used for used in names_in(expr) if used in definitions] for name, expr in definitions.items()}
     try:
         order = list(TopologicalSorter(uses).static_order())

@@ -37,6 +37,8 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     given = _integer_names(tensors, scalars)
     symbols = find_symbols(section, tensors, set(given))
     _check_clashes(table, tensors, scalars, symbols)
+    for scalar in (scalar for scalar in scalars if scalar.name in schedule.hook):
+        raise table.table("scalars").error(scalar.name, f'"{scalar.name}" is already a name in the formula')
     names = symbols + given
 
     views = read_views(table.table("views"), tensors, names)
@@ -53,6 +55,10 @@ def read_spec(table: Table, built_in: bool) -> Spec:
             *index_names(domain),
         ]
         formula = read_formula(table.table("formula"), visible, schedule.reductions)
+    if schedule.hook and "formula" in table:
+        formula = read_formula(
+            table.table("formula"), [*schedule.hook, *(s.name for s in scalars)], False, schedule.hook[0]
+        )
     if schedule.formula and not built_in and "extends" not in table:
         check_agreement(section, operands, domain)
     written_sizes = table.table("sizes")
@@ -93,7 +99,7 @@ def read_spec(table: Table, built_in: bool) -> Spec:
 def _check_schedule(table: Table, schedule: Schedule, built_in: bool) -> None:
     if not (schedule.formula or built_in or "extends" in table):
         raise table.error("schedule", 'a new op has the schedule "map" or "rows", or extends a built-in op')
-    if "formula" in table and not schedule.formula:
+    if "formula" in table and not (schedule.formula or schedule.hook):
         raise table.error("formula", f'the schedule "{table.data["schedule"]}" takes no formula')
 
 

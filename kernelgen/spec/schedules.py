@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 FORMULA_DTYPES = ("f32", "f16", "bf16", "i32")
-_FORMULA = ("ops/formula.c.j2", ("logic.h", "stream.h"), "stream")
+_FORMULA = ("ops/formula.c.j2", ("stream.h",), "stream")
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Schedule:
     formula: bool = False
     reductions: bool = False
     whole_rows: bool = False  # A panel should hold them.
+    hook: tuple[str, ...] = ()  # The value that a formula may replace, and the other names that it may use.
 
 
 SCHEDULES = {
@@ -24,5 +25,9 @@ SCHEDULES = {
     "rope": Schedule("ops/rope.c.j2", ("stream.h",), "stream", whole_rows=True),
     "sort": Schedule("ops/sort.c.j2", ("elementary.h", "panel.h"), batched=True),
     "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
-    "attention": Schedule("ops/attention.c.j2", ("elementary.h", "panel.h", "q8_0.h", "tiles.h")),
+    "attention": Schedule(
+        "ops/attention.c.j2",
+        ("elementary.h", "panel.h", "q8_0.h", "tiles.h"),
+        hook=("score", "row", "col", "head", "rows", "cols"),
+    ),
 }

@@ -91,12 +91,14 @@ def find_symbols(table: Table, tensors: list[Tensor], others: set[str]) -> list[
 
 def read_scalars(scalars: Table) -> list[Scalar]:
     result: list[Scalar] = []
+    count = pinned_abi()["HTP_OP_MAX_PARAMS"]
     for name in scalars:
         table = scalars.table(scalars.check_name(name, name), shorthand="type")
         table.allow("type", "default", "param")
-        param = table.get("param", int, result[-1].param + 1 if result else 0)
-        if not 0 <= param < pinned_abi()["HTP_OP_MAX_PARAMS"] or any(s.param == param for s in result):
-            raise scalars.error(name, f"needs a free place among an op's {pinned_abi()['HTP_OP_MAX_PARAMS']} params")
+        places = [*range(result[-1].param + 1 if result else 0, count), *range(count + 1)]
+        param = table.get("param", int, next(place for place in places if all(s.param != place for s in result)))
+        if not 0 <= param < count or any(s.param == param for s in result):
+            raise scalars.error(name, f"needs a free place among an op's {count} params")
         result.append(_read_scalar(table, name, param))
     return result
 

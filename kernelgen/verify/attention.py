@@ -1,14 +1,16 @@
 """The cases for attention. Each runs on both paths."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from kernelgen.dtypes import Array
 from kernelgen.references.attention import flash_attn_ext
+from kernelgen.references.formula import evaluate_formula
 from kernelgen.spec.model import Spec
-from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, stored
+from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, stored, usual_scalars
 
 BOUND = 1e-5
 LARGE_SCORE = 16
@@ -37,6 +39,7 @@ class Shape:
     views: bool = False
     poison: bool = False  # NaN wherever a kernel must not look.
     backend: str = "auto"
+    variant: Spec | None = field(default=None, repr=False)  # A spec with a formula for the score.
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
@@ -55,13 +58,21 @@ class Shape:
         scalars = {"scale": float(np.float32(self.dk**-0.5)), "max_bias": self.max_bias, "logit_softcap": self.softcap}
         arguments = [None if t is None else exact(t) for t in tensors]
 
+        own = usual_scalars(self.variant) | scalars if self.variant else scalars
+
+        def adjust(names: dict[str, Array]) -> Array:
+            given = names | {name: np.array(value) for name, value in own.items()}
+            return (
+                evaluate_formula(self.variant.formula, given, names["score"].shape) if self.variant else names["score"]
+            )
+
         def reference(fp16_scores: bool) -> Array:
-            return flash_attn_ext(*arguments, sinks=sinks, **scalars, fp16_scores=fp16_scores)  # type: ignore[arg-type]
+            return flash_attn_ext(*arguments, sinks=sinks, **scalars, fp16_scores=fp16_scores, adjust=adjust)  # type: ignore[arg-type]
 
         want, bound = reference(False), BOUND
         if self.backend != "hvx" and self.spread > LARGE_SCORE / 2:
             bound = max(BOUND, 4 * nmse(reference(True), want))
-        keywords = scalars | {"sinks": sinks, "dtype": self.out_type, "backend": self.backend}
+        keywords = own | {"sinks": sinks, "dtype": self.out_type, "backend": self.backend}
         return Problem(tuple(tensors), keywords, want, bound)
 
     def _mask(self, rng: np.random.Generator) -> Array | None:
@@ -91,8 +102,8 @@ def _numpy(name: str) -> type:
     return np.float32 if name == "f32" else np.float16
 
 
-def _small_probabilities(backend: str, rows: int) -> Problem:
-    q, k, v = np.zeros((1, 1, rows, 64), np.float32), *np.zeros((2, 1, 1, 16384, 64), np.float16)
+def _small_probabilities(backend: str, _: np.random.Generator) -> Problem:
+    q, k, v = np.zeros((1, 1, 1, 64), np.float32), *np.zeros((2, 1, 1, 16384, 64), np.float16)
     q[..., 0], k[0, 0, 1:, 0], v[0, 0, 0] = 1, -12, 1
     return Problem((q, k, v), {"backend": backend}, flash_attn_ext(exact(q), exact(k), exact(v)), BOUND)
 
@@ -130,11 +141,13 @@ OTHERS = {
 }
 
 
-def cases(_: Spec) -> Iterator[Case]:
+def cases(spec: Spec) -> Iterator[Case]:
+    variant = spec if spec.formula else None
     for backend in ("hmx", "hvx"):
         for name, shape in (QUICK | OTHERS).items():
-            yield Case(f"{backend}: {name}", replace(shape, backend=backend), quick=name in QUICK)
-        yield Case(f"{backend}: small probabilities", lambda _, backend=backend: _small_probabilities(backend, 1))  # type: ignore[misc]
+            yield Case(f"{backend}: {name}", replace(shape, backend=backend, variant=variant), quick=name in QUICK)
+        if not variant:
+            yield Case(f"{backend}: small probabilities", partial(_small_probabilities, backend))
         for name, dim in (("one thread", 64), ("head size 576", 576)):
-            shape = Shape(rows=19, keys=100, dk=dim, dv=dim, backend=backend)
+            shape = Shape(rows=19, keys=100, dk=dim, dv=dim, backend=backend, variant=variant)
             yield Case(f"{backend}: 256 KiB, {name}", shape, threads=1 if dim == 64 else None, vtcm=256 << 10)

@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelgen.dtypes import DTYPES, Array, DType
 from kernelgen.run.tensors import Quantized, Value
+from kernelgen.spec.model import Spec
 
 _SCALES_AT = {"iq4_nl": (0,), "q4_k": (0, 2), "q5_k": (0, 2), "q6_k": (208,)}
 
@@ -28,6 +29,16 @@ class Case:
     quick: bool = False  # `build` runs these.
     threads: int | None = None
     vtcm: int | None = None
+
+
+def usual_scalars(spec: Spec, chosen: Mapping[str, float] | None = None) -> dict[str, float]:
+    """What is chosen, or else the spec's sample, or its default, or a value that is no special case."""
+    values = {}
+    for s in spec.scalars:
+        usual = s.default if s.default is not None else 0.37 if s.type == "f32" else 0 if s.choices else 3
+        value = (chosen or {}).get(s.name, spec.samples.get(s.name, (usual,))[0])
+        values[s.name] = float(np.float32(value)) if s.type == "f32" else int(value)
+    return values
 
 
 def stored(values: Array, dtype: str) -> Value:

@@ -12,7 +12,7 @@ from kernelgen.run.call import bind
 from kernelgen.spec.expression import Name
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
-from kernelgen.verify.case import Case, Problem, as_view, exact, rounded_bound
+from kernelgen.verify.case import Case, Problem, as_view, exact, rounded_bound, usual_scalars
 
 BOUND = 1e-10
 REFERENCES = elementwise.REFERENCES | rows.REFERENCES
@@ -32,7 +32,7 @@ class Draw:
     def __call__(self, rng: np.random.Generator) -> Problem:
         spec, sizes = self.spec, self._sizes()
         given = {t.name: self._tensor(t, sizes, rng) if self.optional or not t.optional else None for t in spec.inputs}
-        scalars = self._scalars()
+        scalars = usual_scalars(self.spec, self.scalars)
         keywords = scalars | {t.name: given[t.name] for t in spec.inputs if t.keyword}
         tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
         call, values = (
@@ -58,15 +58,9 @@ class Draw:
             own = tensor.shape[-2].text
             if own in sizes and own not in [axis.text for axis in model.shape]:
                 sizes[own] = shape[-2] + 3
-        return sizes | {name: int(value) for name, value in self._scalars().items() if isinstance(value, int)}
-
-    def _scalars(self) -> dict[str, float]:
-        values = {}
-        for s in self.spec.scalars:
-            usual = s.default if s.default is not None else 0.37 if s.type == "f32" else min(3, len(s.choices) - 1) % 4
-            value = self.scalars.get(s.name, self.spec.samples.get(s.name, (usual,))[0])
-            values[s.name] = float(np.float32(value)) if s.type == "f32" else int(value)
-        return values
+        return sizes | {
+            name: int(value) for name, value in usual_scalars(self.spec, self.scalars).items() if isinstance(value, int)
+        }
 
     def _dtype(self, tensor: Tensor) -> DType:
         return tensor.dtypes[self.dtype % len(tensor.dtypes)]
