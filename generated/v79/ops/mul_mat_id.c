@@ -58,8 +58,8 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS, "mul_mat_id: backend is out of range");
     if (!(job->K > 0))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that K > 0 (K = %u)", (unsigned)job->K);
-    if (!(job->EXPERTS > 0 && job->EXPERTS <= 2048))
-        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that EXPERTS > 0 and EXPERTS <= 2048 (EXPERTS = %u)", (unsigned)job->EXPERTS);
+    if (!(job->EXPERTS > 0 && job->EXPERTS <= 8192))
+        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that EXPERTS > 0 and EXPERTS <= 8192 (EXPERTS = %u)", (unsigned)job->EXPERTS);
     if (!(job->INPUTS > 0 && job->USED % job->INPUTS == 0))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that INPUTS > 0 and USED %% INPUTS == 0 (INPUTS = %u, USED = %u)", (unsigned)job->INPUTS, (unsigned)job->USED);
     if (!(job->USED <= 2048))
@@ -632,11 +632,11 @@ static status find_format(struct team *team) {
 
 /* Mixture of experts: the uses of each expert are gathered into one product. */
 
-enum { MAX_EXPERTS = 2048, SKIP = -1 };
+enum { MAX_EXPERTS = 8192, SKIP = -1 };
 
 struct routing {
     struct team team;
-    uint32_t ends[MAX_EXPERTS + 1]; /* In `uses`: those that are skipped come first, then each expert's. */
+    uint16_t ends[MAX_EXPERTS + 1]; /* In `uses`: those that are skipped come first, then each expert's. */
 };
 
 static status route(struct routing *routing, const struct job *job, uint32_t first_token) {
