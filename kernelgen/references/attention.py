@@ -6,7 +6,8 @@ from kernelgen.dtypes import Array
 
 
 def four_axes(x: Array) -> Array:
-    return x[(None,) * (4 - x.ndim)]
+    padded: Array = x[(None,) * (4 - x.ndim)]
+    return padded
 
 
 def alibi_slopes(heads: int, max_bias: float) -> Array:

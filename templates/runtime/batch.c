@@ -81,7 +81,7 @@ static status run_op(struct service *service, const struct batch *batch, const s
         .pool = &service->pool,
         .vtcm = service->vtcm.base,
         .vtcm_bytes = service->vtcm.bytes,
-        .has_hmx = service->hmx.locked,
+        .hmx = &service->hmx,
         .batch_status = so_far,
     };
     if (wire->flags & HTP_OPFLAGS_STUB || (so_far != HTP_STATUS_OK && op.opcode != HTP_OP_FENCE))
@@ -134,6 +134,7 @@ status batch_run(struct session *session, const struct htp_opbatch_req *request,
 
     /* DMA goes round the cache, so no dirty line of a shared buffer may be left to overwrite it. */
     qurt_mem_cache_clean(0, 0, QURT_CACHE_FLUSH_INVALIDATE_ALL, QURT_DATA_CACHE);
+    cache_prefetch(batch.buffers, (uint32_t)((const uint8_t *)batch.records - (const uint8_t *)batch.buffers) + 1);
     status mapped = map_buffers(&batch, &session->mappings, block);
     if (session->profiler_mode == HTP_PROF_TRACE)
         start_traces(&session->service, &batch);

@@ -17,7 +17,7 @@ struct op {
     struct pool *pool;
     uint8_t *vtcm;
     uint32_t vtcm_bytes;
-    bool has_hmx;
+    struct hmx_queue *hmx;
     status batch_status; /* Of the ops before this one. */
 };
 

@@ -17,6 +17,7 @@ status dispatch(const struct op *op) {
     uint8_t *volatile misaligned = full + 4;
     ddr_address far = op->src[0]->data;
     dma_wait(&worker->dma, dma_fetch(&worker->dma, full, far, dma_run(TILE_BYTES)));
+    hmx_queue_lock(op->hmx);
     switch (op->opcode) {
     case 0: multiply(worker, full, full, fresh); break;
     case 1: hvx_store(fresh, hvx_load(misaligned)); break;

@@ -25,6 +25,7 @@ status dispatch(const struct op *op) {
         struct hmx_job job = {tiles, tiles + TILE_BYTES, tiles + 2 * TILE_BYTES, tiles + 3 * TILE_BYTES,
                               1, 1, 1, 0, 0, 0, 0};
         dma_wait(&worker->dma, dma_fetch(&worker->dma, tiles, op->src[0]->data, dma_run(3 * TILE_BYTES)));
+        hmx_queue_lock(op->hmx);
         hmx_wait(worker->hmx, hmx_submit(worker->hmx, &job));
         dma_wait(&worker->dma, dma_store(&worker->dma, job.out, op->src[0]->data, dma_run(TILE_BYTES)));
     }

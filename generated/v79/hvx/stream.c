@@ -4,7 +4,10 @@
 #include "weights.h"
 
 /* Less work than this for each worker is not worth waking another. */
-enum { LEAST_SHARE_BYTES = 4096, PANELS_PER_WORKER = 4 };
+enum { LEAST_SHARE_BYTES = 4096 };
+
+/* A share is cut into panels so that DMA overlaps the work, but not into ones smaller than this. */
+enum { PANELS_PER_WORKER = 4, SMALL_PANEL_BYTES = 8192 };
 
 struct team {
     struct stream *stream;
@@ -237,7 +240,8 @@ status stream_run(struct stream *s) {
 
     /* A chunk of columns is whole blocks of any quantised type. */
     uint32_t planes = s->ne[2] * s->ne[3], elements = s->ne[0] * s->ne[1] * planes;
-    uint32_t wanted = max_u32(elements / (s->n_workers * PANELS_PER_WORKER), LEAST_SHARE_BYTES / 4);
+    uint32_t share = max_u32(ceil_div(elements, s->n_workers), LEAST_SHARE_BYTES / 4);
+    uint32_t wanted = max_u32(share / PANELS_PER_WORKER, min_u32(share, SMALL_PANEL_BYTES / 4));
     uint32_t capacity = s->panel_bytes / 4, target = min_u32(round_up(wanted, 256), capacity);
     struct team team = {.stream = s, .columns = min_u32(s->ne[0], s->elementwise ? target : capacity)};
     team.chunks = ceil_div(s->ne[0], team.columns);

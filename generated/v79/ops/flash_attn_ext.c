@@ -196,7 +196,7 @@ static status choose_hvx_tiles(struct job *job) {
 static status choose_tiles(struct job *job) {
     status (*choose)(struct job *) = NULL;
     uint32_t least = UINT32_MAX;
-    if (job->op->has_hmx && (job->backend == 1 /* hmx */ || (job->backend == 0 /* auto */ && (job->COLUMNS >= 16 || job->S >= 2048)))) {
+    if ((job->backend == 1 /* hmx */ || (job->backend == 0 /* auto */ && (job->COLUMNS >= 16 || job->S >= 2048))) && hmx_queue_lock(job->op->hmx)) {
         uint32_t cost = 4 * ceil_div(job->COLUMNS, 32) + (job->DK + job->DV) / 16 + 2000 / max_u32(job->S, 1);
         if (!choose || cost < least)
             choose = choose_hmx_tiles, least = cost;
@@ -207,7 +207,7 @@ static status choose_tiles(struct job *job) {
             choose = choose_hvx_tiles, least = cost;
     }
     return choose ? choose(job) : REFUSE(NO_SUPPORT, "%s: no path is open%s", "flash_attn_ext",
-                                         job->op->has_hmx ? "" : ", since HMX is not available");
+                                         job->op->hmx->locked ? "" : ", since HMX is not available");
 }
 
 enum { MAX_GROUPS = 256, MAX_COLUMN_TILES = 32 };

@@ -101,10 +101,9 @@ static void compute_geglu(const struct panel *p) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_gate = load_at(in_0, i);
-                HVX_Vector v_add = f32_madd(splat_f32(0.044715f), f32_mul(v_gate, v_gate), splat_f32(1.0f));
-                HVX_Vector v_mul_5 = f32_mul(v_gate, f32_sigmoid(f32_mul(f32_mul(splat_f32(1.5957692f), v_gate), v_add)));
+                HVX_Vector v_add = f32_madd(splat_f32(0.071354814f), f32_mul(v_gate, v_gate), splat_f32(1.5957692f));
                 HVX_Vector v_up = load_at(in_1, i);
-                HVX_Vector v_out = f32_mul(v_mul_5, v_up);
+                HVX_Vector v_out = f32_mul(f32_mul(v_gate, f32_sigmoid(f32_mul(v_gate, v_add))), v_up);
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -112,10 +111,9 @@ static void compute_geglu(const struct panel *p) {
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_gate = load_at(in_0, i);
-            HVX_Vector v_add = f32_madd(splat_f32(0.044715f), f32_mul(v_gate, v_gate), splat_f32(1.0f));
-            HVX_Vector v_mul_5 = f32_mul(v_gate, f32_sigmoid(f32_mul(f32_mul(splat_f32(1.5957692f), v_gate), v_add)));
+            HVX_Vector v_add = f32_madd(splat_f32(0.071354814f), f32_mul(v_gate, v_gate), splat_f32(1.5957692f));
             HVX_Vector v_up = load_at(in_1, i);
-            HVX_Vector v_out = f32_mul(v_mul_5, v_up);
+            HVX_Vector v_out = f32_mul(f32_mul(v_gate, f32_sigmoid(f32_mul(v_gate, v_add))), v_up);
             store_at(out, i, v_out);
         }
     }

@@ -91,8 +91,8 @@ static void compute_gelu(const struct panel *p) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
-                HVX_Vector v_mul_4 = f32_mul(f32_mul(splat_f32(1.5957692f), v_a), f32_madd(splat_f32(0.044715f), f32_mul(v_a, v_a), splat_f32(1.0f)));
-                HVX_Vector v_out = f32_mul(v_a, f32_sigmoid(v_mul_4));
+                HVX_Vector v_add = f32_madd(splat_f32(0.071354814f), f32_mul(v_a, v_a), splat_f32(1.5957692f));
+                HVX_Vector v_out = f32_mul(v_a, f32_sigmoid(f32_mul(v_a, v_add)));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -100,8 +100,8 @@ static void compute_gelu(const struct panel *p) {
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
-            HVX_Vector v_mul_4 = f32_mul(f32_mul(splat_f32(1.5957692f), v_a), f32_madd(splat_f32(0.044715f), f32_mul(v_a, v_a), splat_f32(1.0f)));
-            HVX_Vector v_out = f32_mul(v_a, f32_sigmoid(v_mul_4));
+            HVX_Vector v_add = f32_madd(splat_f32(0.071354814f), f32_mul(v_a, v_a), splat_f32(1.5957692f));
+            HVX_Vector v_out = f32_mul(v_a, f32_sigmoid(f32_mul(v_a, v_add)));
             store_at(out, i, v_out);
         }
     }

@@ -191,7 +191,7 @@ static status choose_hvx_tiles(struct job *job) {
 static status choose_tiles(struct job *job) {
     status (*choose)(struct job *) = NULL;
     uint32_t least = UINT32_MAX;
-    if (job->op->has_hmx && ((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) && job->backend != 2 /* hvx */) {
+    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) && job->backend != 2 /* hvx */ && hmx_queue_lock(job->op->hmx)) {
         uint32_t cost = 0;
         if (!choose || cost < least)
             choose = choose_hmx_tiles, least = cost;
@@ -202,7 +202,7 @@ static status choose_tiles(struct job *job) {
             choose = choose_hvx_tiles, least = cost;
     }
     return choose ? choose(job) : REFUSE(NO_SUPPORT, "%s: no path is open%s", "mul_mat_id",
-                                         job->op->has_hmx ? "" : ", since HMX is not available");
+                                         job->op->hmx->locked ? "" : ", since HMX is not available");
 }
 
 /* What the workers share. The jobs differ only in their weights and results. */

@@ -213,9 +213,25 @@ static float pair_that_turns(const struct job *job, float turns, bool up) {
 }
 
 /* Two words for each pair: its turns for each unit of position, and then 8 more bits of that below its section. */
+ALWAYS_INLINE void note_pair(uint32_t *words, struct frequency f, bool backwards, uint32_t section) {
+    uint64_t turns = (uint64_t)f.significand << 31 >> min_u32((uint32_t)(22 - f.exponent), 63);
+    turns = backwards ? 0 - turns : turns;
+    words[0] = (uint32_t)(turns >> 8);
+    words[1] = (uint32_t)(turns & 0xFF) | section << 8;
+}
+
 NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict words, const float *factors, uint32_t pairs) {
     const struct frequency one_radian = {0xA2F9836E, -3}, ratio = ratio_of(job->freq_base, max_u32(job->n_dims / 2, 1));
     struct frequency own = one_radian;
+    if (job->mode < MULTI && !factors && job->ext_factor == 0 && job->freq_scale == 1 && ratio.exponent == -1) {
+        /* Nothing but the ratio, which is below 1: the frequencies can stay in 64-bit fixed point. */
+        for (uint64_t turns = 0x28BE60DB9391054Aull; pairs--; words += 2) {
+            words[0] = (uint32_t)(turns >> 32);
+            words[1] = (uint32_t)turns >> 24;
+            turns = (turns >> 32) * ratio.significand + ((turns & 0xFFFFFFFF) * ratio.significand >> 32);
+        }
+        return;
+    }
     float low = 0, slope = 0;
     if (job->ext_factor != 0) {
         low = between(pair_that_turns(job, job->beta_fast, false), 0, 0x1p16f);
@@ -230,11 +246,7 @@ NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict 
             scale += (1 - scale) * (1 - between(((float)pair - low) * slope, 0, 1)) * job->ext_factor;
         uint32_t bits = bits_of(factors ? scale / factors[pair] : scale);
         struct frequency scaled = bits == bits_of(1) ? own : times(own, (struct frequency){bits << 8 | 1u << 31, (int32_t)(bits >> 23 & 0xFF) - 127});
-        uint32_t shift = (uint32_t)(22 - scaled.exponent);
-        uint64_t turns = shift < 64 ? (uint64_t)scaled.significand << 31 >> shift : 0;
-        turns = bits >> 31 ? 0 - turns : turns;
-        words[2 * pair] = (uint32_t)(turns >> 8);
-        words[2 * pair + 1] = (uint32_t)(turns & 0xFF) | section << 8;
+        note_pair(words + 2 * pair, scaled, bits >> 31, section);
     }
 }
 
@@ -282,11 +294,28 @@ ALWAYS_INLINE void turn_rows(struct heads heads, uint32_t i, struct turning turn
     }
 }
 
+/* Where partners are whole vectors apart, both turn at once. */
+ALWAYS_INLINE void turn_halves(struct heads heads, uint32_t i, uint32_t partner, HVX_Vector cosine, HVX_Vector sine) {
+    for (uint32_t first = 0; first < heads.count; first += 2) {
+        const uint32_t at[2] = {first * heads.pitch, min_u32(first + 1, heads.count - 1) * heads.pitch};
+        struct two_vectors results[2];
+        UNROLL for (uint32_t u = 0; u < 2; u++) {
+            HVX_Vector x = load_at(heads.in + at[u], i), y = load_at(heads.in + at[u], partner);
+            results[u] = (struct two_vectors){f32_blend(x, cosine, y, sine), f32_blend(y, cosine, x, f32_neg(sine))};
+        }
+        UNROLL for (uint32_t u = 0; u < 2; u++) {
+            store_at(heads.out + at[u], i, results[u].lo);
+            store_at(heads.out + at[u], partner, results[u].hi);
+        }
+    }
+}
+
 ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct heads heads, HVX_Vector size) {
     const struct job *job = p->job;
     const struct turning turning = turning_of(job);
     const uint8_t *coarse = p->scratch, *fine = p->scratch + job->SCRATCH / 2;
-    for (uint32_t i = 0; i * F32_LANES < job->C; i++) {
+    const bool in_halves = job->mode != NORMAL && 2 * turning.half == job->C && turning.half % F32_LANES == 0;
+    for (uint32_t i = 0; i * F32_LANES < (in_halves ? turning.half : job->C); i++) {
         HVX_Vector position = hvx_load(p->in[POSITIONS] + token * p->pitch), element = elements_of(i, turning.first), rest = load_at(fine, i);
         for (uint32_t section = 1; job->mode >= MULTI && section < 4; section++)
             position = Q6_V_vmux_QVV(bits_below(rest, section << 8), position, hvx_load(p->in[POSITIONS + section] + token * p->pitch));
@@ -295,7 +324,9 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
         struct two_vectors wave = sin_cos_of_turn(Q6_Vw_vadd_VwVw(u32_multiply(position, load_at(coarse, i)), carried));
         HVX_VectorPred second = is_second(job, element, turning.half), turns = bits_below(element, turning.end - turning.first);
         HVX_Vector cosine = f32_mul(wave.hi, size), sine = f32_mul(Q6_V_vmux_QVV(second, wave.lo, f32_neg(wave.lo)), size);
-        if (job->mode == NORMAL)
+        if (in_halves)
+            turn_halves(heads, i, i + turning.half / F32_LANES, cosine, sine);
+        else if (job->mode == NORMAL)
             turn_rows(heads, i, turning, cosine, sine, second, turns, true);
         else
             turn_rows(heads, i, turning, cosine, sine, second, turns, false);

@@ -80,8 +80,18 @@ void hmx_queue_stop(struct hmx_queue *queue) {
     thread_join(&queue->thread);
 }
 
-void hmx_queue_lock(struct hmx_queue *queue) { ask(queue, HMX_LOCK); }
-void hmx_queue_unlock(struct hmx_queue *queue) { ask(queue, HMX_UNLOCK); }
+bool hmx_queue_lock(struct hmx_queue *queue) {
+    if (!queue->tried)
+        ask(queue, HMX_LOCK);
+    queue->tried = true;
+    return queue->locked;
+}
+
+void hmx_queue_unlock(struct hmx_queue *queue) {
+    if (queue->locked)
+        ask(queue, HMX_UNLOCK);
+    queue->tried = false;
+}
 
 hmx_ticket hmx_submit(struct hmx_port *port, const struct hmx_job *job) {
     uint32_t n = atomic_load(&port->submitted);

@@ -33,7 +33,7 @@ struct hmx_queue {
     struct event doorbell, asked, answered;
     enum hmx_request request;
     unsigned resource;
-    bool locked;
+    bool tried, locked;
     struct thread thread;
     struct trace trace;
 };
@@ -41,8 +41,8 @@ struct hmx_queue {
 MUST_USE bool hmx_queue_start(struct hmx_queue *, uint32_t n_ports, unsigned resource);
 void hmx_queue_stop(struct hmx_queue *);
 
-/* These two do nothing if the queue was never started. */
-void hmx_queue_lock(struct hmx_queue *);
+/* Whether HMX can be used. The first op that asks takes the lock, so others do not wait for it. */
+bool hmx_queue_lock(struct hmx_queue *);
 void hmx_queue_unlock(struct hmx_queue *);
 
 hmx_ticket hmx_submit(struct hmx_port *, const struct hmx_job *);

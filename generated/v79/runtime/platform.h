@@ -51,6 +51,12 @@ static inline void cache_line_sync(volatile void *address) {
     __asm__ volatile("syncht\n dccleaninva(%0)\n syncht" : : "r"(address) : "memory");
 }
 
+/* Starts to bring up to 32 KiB into the L2 cache. */
+static inline void cache_prefetch(const void *start, uint32_t bytes) {
+    uint64_t lines = (chip_address(start) % 128 + (bytes < 32768 ? bytes : 32768) + 127) / 128;
+    __asm__ volatile("l2fetch(%0,%1)" : : "r"(chip_address(start) & -128), "r"(128ull << 32 | 128 << 16 | lines));
+}
+
 static inline void dma_link(void *tail, void *next) {
     __asm__ volatile("release(%1):at\n dmlink(%0,%1)" : : "r"(tail), "r"(next) : "memory");
 }

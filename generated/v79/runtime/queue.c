@@ -26,14 +26,6 @@ static bool read_packet(struct dspqueue *queue, struct packet *p) {
                                  &p->bytes, p->message) == AEE_SUCCESS;
 }
 
-static status take_units(struct service *service) {
-    if (!service->vtcm.held) {
-        TRY(vtcm_take(&service->vtcm));
-        hmx_queue_lock(&service->hmx);
-    }
-    return HTP_STATUS_OK;
-}
-
 static void give_units(struct service *service) {
     if (service->vtcm.held) {
         hmx_queue_unlock(&service->hmx);
@@ -45,7 +37,7 @@ static status serve(struct session *session, const struct packet *p, struct htp_
     if (p->bytes != sizeof p->request || p->n_buffers != 1)
         return REFUSE(INVAL_PARAMS, "a request has %u bytes and %u buffers, not %u and 1", (unsigned)p->bytes,
                       (unsigned)p->n_buffers, (unsigned)sizeof p->request);
-    status ready = take_units(&session->service);
+    status ready = session->service.vtcm.held ? HTP_STATUS_OK : vtcm_take(&session->service.vtcm);
     lock_take(&session->lock);
     status outcome = batch_run(session, &p->request, &p->buffers[0], ready, response);
     lock_give(&session->lock);

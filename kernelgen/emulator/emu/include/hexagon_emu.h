@@ -64,6 +64,7 @@ void spin_pause(void);
 uint64_t read_cycles(void);
 uint64_t read_timer(void);
 static inline void cache_line_sync(volatile void *address) { (void)address; }
+static inline void cache_prefetch(const void *start, uint32_t bytes) { (void)start, (void)bytes; }
 
 void dma_link(void *tail, void *next);
 void dma_poll(void);
