@@ -400,6 +400,47 @@ static void submit_up_to(struct product *p, struct flight *f, uint32_t row_tiles
     f->submitted = row_tiles;
 }
 
+static void prepare(struct product *p, struct flight *f, const struct unit *unit, uint32_t side) {
+    const struct job *job = p->job;
+    f->unit = *unit;
+    f->submitted = 0;
+    uint32_t strips = ceil_div(f->unit.count, TILE_SIDE);
+    uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM / TILE_SIDE * run_bytes(p) : NULL;
+    dma_wait(&p->worker->dma, f->unit.fetched);
+    for (uint32_t s = 0; tiles && s < strips; s++)
+        strip_as_tiles(p, &f->unit, s, tiles + s * run_bytes(p));
+    f->job = (struct hmx_job){
+        .activations = job->x_tiles, .activation_stride = p->k_tiles * TILE_BYTES,
+        .weights = tiles ? tiles : f->unit.staged, .weight_stride = tiles ? run_bytes(p) : staged_strip_bytes(p),
+        .bias = p->buffers.bias,
+        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = strips * TILE_BYTES, .out_column_stride = TILE_BYTES,
+        .columns = strips, .depth = p->k_tiles,
+    };
+}
+
+/* Two units are in flight, and the weights of a third may be on their way. */
+struct pipeline {
+    struct flight flights[2];
+    struct unit next;
+    uint32_t fetched, prepared;
+};
+
+/* Weights that need no expanding are multiplied where they arrive, so they have two buffers there. */
+static void fetch_unit(struct product *p, struct pipeline *line) {
+    uint32_t side = p->buffers.w_tiles ? 0 : line->fetched % 2;
+    if (line->fetched > line->prepared || !find_unit(p, line->fetched, &line->next))
+        return;
+    fetch_weights(p, &line->next, p->buffers.staged_w + side * p->job->BM / TILE_SIDE * staged_strip_bytes(p));
+    line->fetched++;
+}
+
+static void prepare_unit(struct product *p, struct pipeline *line) {
+    if (line->fetched == line->prepared)
+        return;
+    prepare(p, &line->flights[line->prepared % 2], &line->next, line->prepared % 2);
+    line->prepared++;
+}
+
 static uint32_t rows_tiled_by_all(const struct product *p) {
     uint32_t rows = p->rows;
     for (uint32_t i = 0; i < p->job->WORKERS; i++)
@@ -408,24 +449,32 @@ static uint32_t rows_tiled_by_all(const struct product *p) {
 }
 
 /* The workers take turns at groups of BX rows, so the tiles are finished in order, and HMX can
- * start on them with the first unit, if there is one. */
-static void tile_activations(struct product *p, struct flight *early) {
+ * start on them with the first two units. */
+static void tile_activations(struct product *p, struct pipeline *line) {
     const struct job *job = p->job;
     const uint32_t pitch = panel_pitch(p->k), stride = job->WORKERS * job->BX;
     uint8_t *panels[2] = {p->buffers.staged_x, p->buffers.staged_x + job->BX * pitch};
     uint32_t first = p->worker->index * job->BX;
+    dma_ticket fetched = p->worker->dma.started;
+    fetch_unit(p, line);
     for (uint32_t side = 0; first < p->rows; first += stride, side ^= 1) {
         uint32_t rows = min_u32(job->BX, p->rows - first);
-        dma_ticket fetched = p->worker->dma.started;
+        dma_ticket arrival = fetched;
         if (first + stride < p->rows)
             fetch_activations(p, panels[side ^ 1], first + stride, min_u32(job->BX, p->rows - first - stride));
-        dma_wait(&p->worker->dma, fetched);
+        fetched = p->worker->dma.started;
+        dma_wait(&p->worker->dma, arrival);
         take_activations(p, panels[side], rows);
         for (uint32_t r = 0; r < rows; r += 2)
             tile_row_pair(p, panels[side] + r * pitch, panels[side] + min_u32(r + 1, rows - 1) * pitch, first + r);
         atomic_store(&p->team->rows_tiled[p->worker->index], first + stride);
-        if (early)
-            submit_up_to(p, early, rows_tiled_by_all(p) / TILE_SIDE);
+        for (uint32_t n = 0; n < line->prepared; n++)
+            submit_up_to(p, &line->flights[n], rows_tiled_by_all(p) / TILE_SIDE);
+        if (line->prepared < 2) {
+            prepare_unit(p, line);
+            if (line->prepared < 2)
+                fetch_unit(p, line);
+        }
     }
     /* HMX reads whole tiles. */
     uint8_t *last_run = job->x_tiles + (p->rows - 1) / TILE_SIDE * p->k_tiles * TILE_BYTES;
@@ -462,59 +511,36 @@ static void land(struct product *p, const struct flight *f, dma_ticket stored[2]
     }
 }
 
-static void prepare(struct product *p, struct flight *f, const struct unit *unit, uint32_t side) {
-    f->unit = *unit;
-    f->submitted = 0;
-    const struct job *job = p->job;
-    uint32_t strips = ceil_div(f->unit.count, TILE_SIDE);
-    uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM / TILE_SIDE * run_bytes(p) : NULL;
-    dma_wait(&p->worker->dma, f->unit.fetched);
-    for (uint32_t s = 0; tiles && s < strips; s++)
-        strip_as_tiles(p, &f->unit, s, tiles + s * run_bytes(p));
-    f->job = (struct hmx_job){
-        .activations = job->x_tiles, .activation_stride = p->k_tiles * TILE_BYTES,
-        .weights = tiles ? tiles : f->unit.staged, .weight_stride = tiles ? run_bytes(p) : staged_strip_bytes(p),
-        .bias = p->buffers.bias,
-        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = strips * TILE_BYTES, .out_column_stride = TILE_BYTES,
-        .columns = strips, .depth = p->k_tiles,
-    };
-}
-
-/* Weights that need no expanding are multiplied where they arrive, so they have two buffers there. */
 static void hmx_product(struct product *p) {
-    const bool in_place = !p->buffers.w_tiles;
-    uint8_t *staged[2] = {p->buffers.staged_w, p->buffers.staged_w + in_place * p->job->BM / TILE_SIDE * staged_strip_bytes(p)};
+    const uint32_t first_row = p->worker->index * p->job->BX, row_tiles = ceil_div(p->rows, TILE_SIDE);
     dma_ticket stored[2] = {p->worker->dma.finished, p->worker->dma.finished};
-    struct flight flights[2];
-    struct unit next;
-    uint32_t n = 0, side = 0;
-    bool more = find_unit(p, 0, &next);
-    if (more)
-        fetch_weights(p, &next, staged[0]);
-    uint32_t first_row = p->worker->index * p->job->BX;
+    struct pipeline line;
+    uint32_t side = 0;
+    line.fetched = line.prepared = 0;
     if (first_row < p->rows)
         fetch_activations(p, p->buffers.staged_x, first_row, min_u32(p->job->BX, p->rows - first_row));
     store_bias(p->buffers.bias, splat_u32(F16_ONE));
-    if (more)
-        prepare(p, &flights[0], &next, 0);
     atomic_store(&p->team->rows_tiled[p->worker->index], first_row);
     if (p->barriers)
         meet(p); /* All have finished with the last activations. */
-    tile_activations(p, more ? &flights[0] : NULL);
+    tile_activations(p, &line);
     meet(p);
-    for (; more; n++) {
-        if (n > 0)
-            prepare(p, &flights[n % 2], &next, n % 2);
-        submit_up_to(p, &flights[n % 2], ceil_div(p->rows, TILE_SIDE));
-        if (in_place && n > 0)
-            hmx_wait(p->worker->hmx, flights[(n - 1) % 2].ticket);
-        if ((more = find_unit(p, n + 1, &next)))
-            fetch_weights(p, &next, staged[(n + 1) % 2]);
-        if (n > 0)
-            land(p, &flights[(n - 1) % 2], stored, &side);
+    if (line.prepared == 0)
+        prepare_unit(p, &line);
+    for (uint32_t n = 0; n < line.prepared; n++) {
+        struct flight *f = &line.flights[n % 2];
+        submit_up_to(p, f, row_tiles);
+        if (line.prepared == n + 1) {
+            fetch_unit(p, &line);
+            prepare_unit(p, &line);
+        }
+        if (line.prepared > n + 1)
+            submit_up_to(p, &line.flights[(n + 1) % 2], row_tiles);
+        if (!p->buffers.w_tiles)
+            hmx_wait(p->worker->hmx, f->ticket);
+        fetch_unit(p, &line);
+        land(p, f, stored, &side);
     }
-    if (n > 0)
-        land(p, &flights[(n - 1) % 2], stored, &side);
     dma_drain(&p->worker->dma);
 }
 
