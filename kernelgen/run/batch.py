@@ -1,7 +1,7 @@
 """A batch of ops, as bytes on the wire."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class WireOp:
 class Batch:
     buffers: Sequence[WireBuffer] = ()
     tensors: Sequence[WireTensor] = ()
-    ops: Sequence[WireOp] = field(default=())
+    ops: Sequence[WireOp] = ()
 
     def request(self, sequence: int, n_traces: int = 0) -> bytes:
         counts = (sequence, len(self.buffers), len(self.tensors), len(self.ops), n_traces)

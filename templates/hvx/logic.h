@@ -7,7 +7,9 @@ ALWAYS_INLINE HVX_VectorPred either_is_nan(HVX_Vector a, HVX_Vector b) {
     return bits_above(Q6_Vw_vmax_VwVw(f32_abs(a), f32_abs(b)), F32_INFINITY);
 }
 
-ALWAYS_INLINE HVX_VectorPred both_are_zero(HVX_Vector a, HVX_Vector b) { return bits_below(f32_abs(Q6_V_vor_VV(a, b)), 1); }
+ALWAYS_INLINE HVX_VectorPred both_are_zero(HVX_Vector a, HVX_Vector b) {
+    return bits_below(f32_abs(Q6_V_vor_VV(a, b)), 1);
+}
 
 ALWAYS_INLINE HVX_VectorPred f32_greater(HVX_Vector a, HVX_Vector b) {
     return Q6_Q_and_QQn(Q6_Q_vcmp_gt_VsfVsf(a, b), Q6_Q_or_QQ(either_is_nan(a, b), both_are_zero(a, b)));
@@ -24,15 +26,23 @@ ALWAYS_INLINE HVX_VectorPred f32_equal(HVX_Vector a, HVX_Vector b) {
 ALWAYS_INLINE HVX_VectorPred f32_is_true(HVX_Vector x) { return bits_above(f32_abs(x), 0); }
 ALWAYS_INLINE HVX_Vector f32_from_truth(HVX_VectorPred p) { return Q6_V_vand_QV(p, splat_f32(1)); }
 
-ALWAYS_INLINE HVX_Vector f32_maximum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_max(a, b)); }
-ALWAYS_INLINE HVX_Vector f32_minimum(HVX_Vector a, HVX_Vector b) { return nan_where(either_is_nan(a, b), f32_min(a, b)); }
+ALWAYS_INLINE HVX_Vector f32_maximum(HVX_Vector a, HVX_Vector b) {
+    return nan_where(either_is_nan(a, b), f32_max(a, b));
+}
+ALWAYS_INLINE HVX_Vector f32_minimum(HVX_Vector a, HVX_Vector b) {
+    return nan_where(either_is_nan(a, b), f32_min(a, b));
+}
 
 /* The same against a constant, which is no NaN. */
-ALWAYS_INLINE HVX_Vector f32_floored(HVX_Vector x, HVX_Vector least) { return Q6_V_vmux_QVV(bits_above(x, 0xFF800000), x, f32_max(x, least)); }
+ALWAYS_INLINE HVX_Vector f32_floored(HVX_Vector x, HVX_Vector least) {
+    return Q6_V_vmux_QVV(bits_above(x, 0xFF800000), x, f32_max(x, least));
+}
 
 /* A NaN wins f32_max if it has no sign, and f32_min if it has one. */
 ALWAYS_INLINE HVX_Vector raise_to(HVX_Vector most, HVX_Vector x) { return f32_max(most, nan_where(f32_is_nan(x), x)); }
-ALWAYS_INLINE HVX_Vector lower_to(HVX_Vector least, HVX_Vector x) { return f32_min(least, Q6_V_vor_VV(x, ones_where(f32_is_nan(x)))); }
+ALWAYS_INLINE HVX_Vector lower_to(HVX_Vector least, HVX_Vector x) {
+    return f32_min(least, Q6_V_vor_VV(x, ones_where(f32_is_nan(x))));
+}
 
 ALWAYS_INLINE HVX_Vector f32_floor(HVX_Vector x) {
     HVX_Vector whole = Q6_Vw_equals_Vsf(x);

@@ -525,7 +525,8 @@ dma_ticket weights_fetch_strip(struct dma *dma, uint8_t *strip, const struct ten
                      (struct dma_shape){format->tile_bytes, ceil_div(at->columns, TILE_SIDE) * ceil_div(at->rows, TILE_SIDE), format->pitch, format->tile_bytes});
 }
 
-void weights_fetch_row(struct dma *dma, uint8_t *row, uint8_t *staging, const struct tensor *t, const struct place *at) {
+void weights_fetch_row(struct dma *dma, uint8_t *row, uint8_t *staging, const struct tensor *t,
+                       const struct place *at) {
     const struct weight_format *format = &formats[t->type];
     struct place part = *at;
     dma_drain(dma);
@@ -556,7 +557,8 @@ void code_activations(const struct coded_row *x, const uint8_t *row, uint32_t n_
             HVX_Vector words[4];
             UNROLL for (uint32_t u = 0; u < 4; u++)
                 words[u] = code_tile(row, t + u, n_tiles - 1, inverses);
-            HVX_Vector codes = Q6_Vb_vpacke_VhVh(Q6_Vh_vpacke_VwVw(words[3], words[2]), Q6_Vh_vpacke_VwVw(words[1], words[0]));
+            HVX_Vector codes =
+                Q6_Vb_vpacke_VhVh(Q6_Vh_vpacke_VwVw(words[3], words[2]), Q6_Vh_vpacke_VwVw(words[1], words[0]));
             store_at(x->codes, t / 4, split ? Q6_Vb_vdeal_Vb(codes) : codes);
             /* The sums are of the codes, so that a weight's minimum meets the same rounding as the rest of it. */
             UNROLL for (uint32_t u = 0; u < 4; u++)

@@ -11,14 +11,21 @@ struct block {
     uint32_t start, last_vector;
 };
 
-ALWAYS_INLINE HVX_Vector bytes_at(struct block b, uint32_t offset) { return load_from_row(b.row, b.start + offset, b.last_vector); }
-ALWAYS_INLINE HVX_Vector half_at(struct block b, uint32_t offset) { return f16_widen(broadcast_bytes(bytes_at(b, offset), 0, 2)).lo; }
+ALWAYS_INLINE HVX_Vector bytes_at(struct block b, uint32_t offset) {
+    return load_from_row(b.row, b.start + offset, b.last_vector);
+}
+ALWAYS_INLINE HVX_Vector half_at(struct block b, uint32_t offset) {
+    return f16_widen(broadcast_bytes(bytes_at(b, offset), 0, 2)).lo;
+}
 ALWAYS_INLINE uint32_t byte_at(struct block b, uint32_t offset) { return b.row[b.start + offset]; }
-ALWAYS_INLINE HVX_Vector above_nibble(HVX_Vector low, HVX_Vector high) { return Q6_V_vor_VV(low, Q6_Vh_vasl_VhR(high, 4)); }
+ALWAYS_INLINE HVX_Vector above_nibble(HVX_Vector low, HVX_Vector high) {
+    return Q6_V_vor_VV(low, Q6_Vh_vasl_VhR(high, 4));
+}
 
 static HVX_Vector q4_0_group(struct block b) {
     HVX_Vector packed = bytes_at(b, 2);
-    HVX_Vector codes = Q6_V_vmux_QVV(first_bytes(16), bit_field(packed, 0, 4), Q6_V_vror_VR(bit_field(packed, 4, 4), -16));
+    HVX_Vector codes =
+        Q6_V_vmux_QVV(first_bytes(16), bit_field(packed, 0, 4), Q6_V_vror_VR(bit_field(packed, 4, 4), -16));
     return f32_mul(bytes_to_f32(bytes_less(codes, 8)), half_at(b, 0));
 }
 

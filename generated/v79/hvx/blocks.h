@@ -18,4 +18,6 @@ ALWAYS_INLINE HVX_Vector bit_field(HVX_Vector bytes, uint32_t shift, uint32_t bi
     return shift + bits == 8 ? shifted : Q6_V_vand_VV(shifted, splat_u32(((1u << bits) - 1) * 0x01010101));
 }
 
-ALWAYS_INLINE HVX_Vector bytes_less(HVX_Vector bytes, uint8_t bias) { return Q6_Vb_vsub_VbVb(bytes, splat_u32(bias * 0x01010101u)); }
+ALWAYS_INLINE HVX_Vector bytes_less(HVX_Vector bytes, uint8_t bias) {
+    return Q6_Vb_vsub_VbVb(bytes, splat_u32(bias * 0x01010101u));
+}

@@ -34,7 +34,8 @@ ALWAYS_INLINE HVX_Vector f32_exp_in_range(HVX_Vector x) {
 }
 
 ALWAYS_INLINE HVX_Vector f32_exp(HVX_Vector x) {
-    HVX_VectorPred beyond = Q6_Q_vcmp_gtor_QVuwVuw(Q6_Q_vcmp_gt_VsfVsf(x, splat_f32(88.72283f)), x, splat_u32(0xFF800000));
+    HVX_VectorPred beyond =
+        Q6_Q_vcmp_gtor_QVuwVuw(Q6_Q_vcmp_gt_VsfVsf(x, splat_f32(88.72283f)), x, splat_u32(0xFF800000));
     return Q6_V_vmux_QVV(beyond, f32_max(f32_abs(x), splat_u32(F32_INFINITY)), f32_exp_in_range(x));
 }
 
@@ -88,7 +89,8 @@ ALWAYS_INLINE HVX_Vector f32_sigmoid(HVX_Vector x) {
 }
 
 ALWAYS_INLINE HVX_Vector f32_erf(HVX_Vector x) {
-    HVX_Vector size = f32_min(f32_abs(x), splat_f32(4)), square = f32_mul(size, size), past_one = f32_sub(size, splat_f32(1));
+    HVX_Vector size = f32_min(f32_abs(x), splat_f32(4)), square = f32_mul(size, size),
+               past_one = f32_sub(size, splat_f32(1));
     HVX_Vector p = splat_f32(7.875875e-05f);
     p = f32_madd(p, square, splat_f32(-0.00080168643f));
     p = f32_madd(p, square, splat_f32(0.0051890872f));
@@ -108,14 +110,16 @@ ALWAYS_INLINE HVX_Vector f32_erf(HVX_Vector x) {
     q = f32_madd(q, past_one, splat_f32(-2.638968f));
     q = f32_madd(q, past_one, splat_f32(-1.8496056f));
 
-    HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(1)), f32_mul(size, p), f32_sub(splat_f32(1), f32_exp_in_range(q)));
+    HVX_Vector y =
+        Q6_V_vmux_QVV(bits_below(size, bits_of(1)), f32_mul(size, p), f32_sub(splat_f32(1), f32_exp_in_range(q)));
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
 }
 
 /* The bits of |x|. A subnormal number is normalised, and its exponent field then goes below zero. */
 ALWAYS_INLINE HVX_Vector normalised_bits(HVX_Vector x) {
     HVX_Vector size = f32_abs(x);
-    return Q6_V_vmux_QVV(bits_below(size, 0x00800000), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(size), splat_u32(149u << 23)), size);
+    return Q6_V_vmux_QVV(bits_below(size, 0x00800000), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(size), splat_u32(149u << 23)),
+                         size);
 }
 
 /* For functions of positive numbers: `at_zero` and `at_infinity` there, and NaN below zero. */
@@ -128,8 +132,10 @@ ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zer
 ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
     HVX_Vector from_root = Q6_Vw_vsub_VwVw(normalised_bits(x), splat_u32(0x3F3504F3));
     HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vasr_VwR(from_root, 23));
-    HVX_Vector steps = Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3u - 0x3F800000u));
-    HVX_Vector f = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vmax_VwVw(steps, Q6_Vw_vadd_VwVw(steps, steps))), splat_f32(0x1p-24f)); /* They double above 1. */
+    HVX_Vector steps =
+        Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3u - 0x3F800000u));
+    HVX_Vector f = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vmax_VwVw(steps, Q6_Vw_vadd_VwVw(steps, steps))),
+                           splat_f32(0x1p-24f)); /* They double above 1. */
     hvx_qf32 p_at = product(f, splat_f32(1));
     hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.14835167f));
@@ -145,7 +151,8 @@ ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
 
 /* x = 4^n * m with m from 1 to 4. Returns 1 / root m, and `half` gets n, as an exponent field. */
 ALWAYS_INLINE HVX_Vector inverse_root_of_mantissa(HVX_Vector x, HVX_Vector *m, HVX_Vector *half) {
-    HVX_Vector bits = normalised_bits(x), even = Q6_V_vand_VV(Q6_Vw_vsub_VwVw(bits, splat_f32(1)), splat_u32(0xFF000000));
+    HVX_Vector bits = normalised_bits(x),
+               even = Q6_V_vand_VV(Q6_Vw_vsub_VwVw(bits, splat_f32(1)), splat_u32(0xFF000000));
     *m = Q6_Vw_vsub_VwVw(bits, even);
     *half = Q6_Vw_vasr_VwR(even, 1);
     HVX_Vector y = Q6_Vw_vsub_VwVw(splat_u32(0x5F375A86), Q6_Vuw_vlsr_VuwR(*m, 1));
@@ -209,20 +216,25 @@ ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r)
                                 Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c), f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
 }
 
-ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) { return Q6_V_vand_VV(Q6_Vw_vadd_VwVw(turn, splat_u32(1 << 29)), splat_u32(3u << 30)); }
+ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) {
+    return Q6_V_vand_VV(Q6_Vw_vadd_VwVw(turn, splat_u32(1 << 29)), splat_u32(3u << 30));
+}
 
 ALWAYS_INLINE HVX_Vector past_quarter(HVX_Vector turn) {
     return f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(turn, nearest_quarter(turn))), splat_f32(1.46291808e-9f));
 }
 
-ALWAYS_INLINE struct two_vectors sin_cos_of_turn(HVX_Vector turn) { return sin_cos_near(nearest_quarter(turn), past_quarter(turn)); }
+ALWAYS_INLINE struct two_vectors sin_cos_of_turn(HVX_Vector turn) {
+    return sin_cos_near(nearest_quarter(turn), past_quarter(turn));
+}
 
 ALWAYS_INLINE struct two_vectors f32_sin_cos(HVX_Vector x) {
     HVX_Vector size = f32_abs(x);
     HVX_VectorPred is_small = bits_below(size, bits_of(0.785f)), unbounded = bits_above(size, F32_INFINITY - 1);
     HVX_Vector turn = Q6_V_vand_QnV(is_small, turn_of(size));
     struct two_vectors wave = sin_cos_near(nearest_quarter(turn), Q6_V_vmux_QVV(is_small, size, past_quarter(turn)));
-    return (struct two_vectors){nan_where(unbounded, Q6_V_vxor_VV(wave.lo, f32_sign(x))), nan_where(unbounded, wave.hi)};
+    return (struct two_vectors){nan_where(unbounded, Q6_V_vxor_VV(wave.lo, f32_sign(x))),
+                                nan_where(unbounded, wave.hi)};
 }
 
 ALWAYS_INLINE HVX_Vector f32_sin(HVX_Vector x) { return f32_sin_cos(x).lo; }

@@ -5,10 +5,13 @@
 
 static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
 
-static inline bool has_gaps(const struct tensor *t) { return t->ne[0] > 1 && t->nb[0] != htp_types[t->type].block_bytes; }
+static inline bool has_gaps(const struct tensor *t) {
+    return t->ne[0] > 1 && t->nb[0] != htp_types[t->type].block_bytes;
+}
 
 /* Elements with gaps between them are moved as the rows of a transfer. */
-ALWAYS_INLINE void move(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at, bool storing) {
+ALWAYS_INLINE void move(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at,
+                        bool storing) {
     const struct htp_type *type = &htp_types[t->type];
     ddr_address start = row_at(t, at.row, at.i2, at.i3) + at.column / type->block_elements * t->nb[0];
     struct dma_shape shape = {row_bytes(t->type, at.columns), at.rows, pitch, t->nb[1]};
@@ -42,7 +45,8 @@ void panel_fetch(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct t
     }
 }
 
-void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const struct tensor *t, const struct place *at) {
+void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const struct tensor *t,
+                 const struct place *at) {
     move(dma, (uint8_t *)panel, pitch, t, *at, true);
 }
 
@@ -105,7 +109,8 @@ ALWAYS_INLINE HVX_Vector narrow_exactly(HVX_Vector x) {
     HVX_Vector odd = Q6_V_vand_VV(Q6_Vw_vlsr_VwVw(bits, shift), one);
     HVX_Vector half = Q6_Vw_vsub_VwVw(Q6_Vw_vasl_VwVw(one, Q6_Vw_vsub_VwVw(shift, one)), one);
     HVX_Vector rounded = Q6_Vw_vlsr_VwVw(Q6_Vw_vadd_VwVw(bits, Q6_Vw_vadd_VwVw(half, odd)), shift);
-    rounded = Q6_V_vmux_QVV(bits_above(size, F32_INFINITY), splat_u32(0x7E00), Q6_Vw_vmin_VwVw(rounded, splat_u32(0x7C00)));
+    rounded =
+        Q6_V_vmux_QVV(bits_above(size, F32_INFINITY), splat_u32(0x7E00), Q6_Vw_vmin_VwVw(rounded, splat_u32(0x7C00)));
     return Q6_V_vor_VV(rounded, Q6_Vuw_vlsr_VuwR(f32_sign(x), 16));
 }
 
@@ -128,7 +133,8 @@ ALWAYS_INLINE HVX_Vector narrow(HVX_Vector first, HVX_Vector second, bool is_bf1
 ALWAYS_INLINE void narrow_row(uint8_t *row, uint32_t vectors, bool is_bf16) {
     uint32_t i = 0;
     for (; i + 4 <= vectors; i += 4) {
-        HVX_Vector a = narrow(load_at(row, i), load_at(row, i + 1), is_bf16), b = narrow(load_at(row, i + 2), load_at(row, i + 3), is_bf16);
+        HVX_Vector a = narrow(load_at(row, i), load_at(row, i + 1), is_bf16),
+                   b = narrow(load_at(row, i + 2), load_at(row, i + 3), is_bf16);
         store_at(row, i / 2, a);
         store_at(row, i / 2 + 1, b);
     }

@@ -15,7 +15,9 @@ struct place {
 static inline uint32_t panel_pitch(uint32_t columns) { return round_up(4 * columns, VECTOR_BYTES); }
 
 /* A tensor with one row needs only that, and is then read with a pitch of 0. */
-static inline uint32_t panel_rows(const struct tensor *t, const struct place *at) { return t->ne[1] == 1 ? 1 : at->rows; }
+static inline uint32_t panel_rows(const struct tensor *t, const struct place *at) {
+    return t->ne[1] == 1 ? 1 : at->rows;
+}
 
 void panel_fetch(struct dma *, uint8_t *panel, uint32_t pitch, const struct tensor *, const struct place *);
 void panel_store(struct dma *, const uint8_t *panel, uint32_t pitch, const struct tensor *, const struct place *);

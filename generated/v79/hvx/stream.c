@@ -79,7 +79,8 @@ static bool read_indices(struct lane *lane, const struct operand *o, const struc
     for (uint32_t r = 0; r < at->rows; r++) {
         const int32_t *index = (const int32_t *)lane->indices + r * words;
         rows[r] = index[0];
-        if (((uint32_t)rows[r] >= o->tensor.ne[1] && !(o->skips && rows[r] == -1)) || (words == 2 && index[1] != rows[r] >> 31)) {
+        if (((uint32_t)rows[r] >= o->tensor.ne[1] && !(o->skips && rows[r] == -1)) ||
+            (words == 2 && index[1] != rows[r] >> 31)) {
             atomic_store(&lane->team->bad_index, true);
             return false;
         }
@@ -88,7 +89,8 @@ static bool read_indices(struct lane *lane, const struct operand *o, const struc
 }
 
 /* Rows with successive indices go in one transfer. */
-static void move_indexed(struct lane *lane, const struct operand *o, uint8_t *panel, uint32_t pitch, const struct place *at) {
+static void move_indexed(struct lane *lane, const struct operand *o, uint8_t *panel, uint32_t pitch,
+                         const struct place *at) {
     int32_t rows[MAX_INDEXED_ROWS];
     bool valid = read_indices(lane, o, at, rows), storing = o == &lane->team->stream->out;
     struct place run = *at;
@@ -124,7 +126,12 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
     const struct stream *s = team->stream;
     uint32_t chunk = team->steps > 1 ? step % team->chunks : item % team->chunks;
     uint32_t group = team->steps > 1 ? item : item / team->chunks, plane = group / team->row_groups;
-    struct place at = {chunk * team->columns, (group - plane * team->row_groups) * team->rows, plane % s->ne[2], plane / s->ne[2], 0, 0};
+    struct place at = {chunk * team->columns,
+                       (group - plane * team->row_groups) * team->rows,
+                       plane % s->ne[2],
+                       plane / s->ne[2],
+                       0,
+                       0};
     at.columns = min_u32(team->columns, s->ne[0] - at.column);
     at.rows = min_u32(team->rows, s->ne[1] - at.row);
     for (uint32_t i = 0; i < s->n_inputs; i++) {
@@ -144,7 +151,9 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
     slot->fetched = lane->dma->started;
 }
 
-static uint32_t fetched_type(const struct operand *o) { return o->tensor.flags & HTP_TENSOR_TILED ? HTP_TYPE_F32 : o->tensor.type; }
+static uint32_t fetched_type(const struct operand *o) {
+    return o->tensor.flags & HTP_TENSOR_TILED ? HTP_TYPE_F32 : o->tensor.type;
+}
 
 static void open_panel(const struct stream *s, const struct slot *slot, struct panel *p) {
     p->at = slot->at;
@@ -152,7 +161,8 @@ static void open_panel(const struct stream *s, const struct slot *slot, struct p
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
         uint8_t *panel = slot->panels + i * s->panel_bytes;
-        uint32_t rows = o->indices ? p->at.rows : panel_rows(&o->tensor, &p->at), columns = o->uniform || o->unrepeated ? 1 : p->at.columns;
+        uint32_t rows = o->indices ? p->at.rows : panel_rows(&o->tensor, &p->at),
+                 columns = o->uniform || o->unrepeated ? 1 : p->at.columns;
         if (slot->fresh[i] && o->absent)
             panel_fill(panel, columns, splat_f32(o->stand_in));
         else if (slot->fresh[i] && (s->n_passes || fetched_type(o) != s->out.tensor.type))

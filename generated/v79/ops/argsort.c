@@ -96,7 +96,9 @@ ALWAYS_INLINE uint8_t *places_at(struct row row, uint32_t i) {
     return i < row.held ? row.places + i * VECTOR_BYTES : row.overflow + (i - row.held) * VECTOR_BYTES;
 }
 
-ALWAYS_INLINE struct entries load_entries(struct row row, uint32_t i) { return (struct entries){load_at(row.keys, i), hvx_load(places_at(row, i))}; }
+ALWAYS_INLINE struct entries load_entries(struct row row, uint32_t i) {
+    return (struct entries){load_at(row.keys, i), hvx_load(places_at(row, i))};
+}
 
 ALWAYS_INLINE void store_entries(struct row row, uint32_t i, struct entries e) {
     store_at(row.keys, i, e.key);
@@ -120,7 +122,8 @@ ALWAYS_INLINE struct entries partners(struct entries e, uint32_t flips) {
 /* `distance` is the highest bit of `flips`. */
 ALWAYS_INLINE struct entries order_lanes(struct entries e, uint32_t flips, uint32_t distance) {
     struct entries other = partners(e, flips);
-    return pick(Q6_Q_xor_QQ(comes_after(e, other), bits_above(Q6_V_vand_VV(word_ramp(), splat_u32(distance)), 0)), other, e);
+    return pick(Q6_Q_xor_QQ(comes_after(e, other), bits_above(Q6_V_vand_VV(word_ramp(), splat_u32(distance)), 0)),
+                other, e);
 }
 
 ALWAYS_INLINE struct entries merge_lanes(struct entries e, uint32_t distance) {
@@ -132,7 +135,8 @@ ALWAYS_INLINE struct entries merge_lanes(struct entries e, uint32_t distance) {
 /* Keys order as integers. Both zeros are one key, and NaN comes last. */
 ALWAYS_INLINE struct entries first_entries(HVX_Vector x, uint32_t i, uint32_t count, bool descending) {
     HVX_Vector size = f32_abs(x), place = Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(i * F32_LANES));
-    HVX_Vector key = Q6_V_vmux_QVV(bits_above(descending ? f32_neg(x) : x, 0x7FFFFFFF), Q6_Vw_vsub_VwVw(Q6_V_vzero(), size), size);
+    HVX_Vector key =
+        Q6_V_vmux_QVV(bits_above(descending ? f32_neg(x) : x, 0x7FFFFFFF), Q6_Vw_vsub_VwVw(Q6_V_vzero(), size), size);
     return (struct entries){nan_where(Q6_Q_or_QQn(f32_is_nan(x), bits_below(place, count)), key), place};
 }
 
@@ -172,11 +176,14 @@ static void work(void *argument, struct worker *worker) {
     uint32_t groups = ceil_div(job->R, job->BR);
     for (uint32_t n = worker->index; n < groups * job->batch_2 * job->batch_3; n += job->WORKERS) {
         uint32_t plane = n / groups, first = n % groups * job->BR;
-        struct place at = {0, first, plane % job->batch_2, plane / job->batch_2, job->C, min_u32(job->BR, job->R - first)};
+        struct place at = {
+            0, first, plane % job->batch_2, plane / job->batch_2, job->C, min_u32(job->BR, job->R - first)};
         panel_fetch(&worker->dma, buffers.keys, job->PITCH, job->a, &at);
         dma_drain(&worker->dma);
         for (uint32_t r = 0; r < at.rows; r++)
-            sort_row((struct row){buffers.keys + r * job->PITCH, buffers.places + r * job->PITCH, vectors, (uint8_t *)overflow, held}, job->C, job->order);
+            sort_row((struct row){buffers.keys + r * job->PITCH, buffers.places + r * job->PITCH, vectors,
+                                  (uint8_t *)overflow, held},
+                     job->C, job->order);
         at.columns = min_u32(job->C, held * F32_LANES);
         panel_store(&worker->dma, buffers.places, job->PITCH, job->out, &at);
         for (uint32_t i = held; i < vectors; i++)

@@ -290,7 +290,8 @@ struct weights {
 
 ALWAYS_INLINE struct weights join_statistics(struct statistics *total, struct statistics more) {
     HVX_Vector maximum = f32_max(total->maximum, more.maximum);
-    struct weights w = {f32_exp_in_range(f32_sub(total->maximum, maximum)), f32_exp_in_range(f32_sub(more.maximum, maximum))};
+    struct weights w = {f32_exp_in_range(f32_sub(total->maximum, maximum)),
+                        f32_exp_in_range(f32_sub(more.maximum, maximum))};
     *total = (struct statistics){maximum, f32_blend(total->sum, w.of_old, more.sum, w.of_new)};
     return w;
 }
@@ -406,7 +407,8 @@ static void survey_mask(struct unit *unit) {
         for (uint32_t batch = 0; batch < job->MB; batch++)
             for (uint32_t head = 0; head < job->MH; head++)
                 for (uint32_t row = first; row < end; row += STRIP_ROWS)
-                    sight = sight_join(sight, survey_strip(unit, row_at(job->mask, row, head, batch), min_u32(STRIP_ROWS, end - row)));
+                    sight = sight_join(
+                        sight, survey_strip(unit, row_at(job->mask, row, head, batch), min_u32(STRIP_ROWS, end - row)));
         team->sights[group] = sight;
     }
     event_signal(&team->surveyed);
@@ -476,7 +478,8 @@ static void fetch_mask(struct unit *unit, struct block *block) {
     const struct tensor *mask = job->mask;
     struct span clear = unit->sight.clear;
     uint32_t n_tiles = block->tiles.end - block->tiles.first, pitch = mask_pitch(job);
-    uint32_t n_clear = clear.first <= block->tiles.first && clear.end > block->tiles.first ? clear.end - block->tiles.first : 0;
+    uint32_t n_clear =
+        clear.first <= block->tiles.first && clear.end > block->tiles.first ? clear.end - block->tiles.first : 0;
     block->mask_from = !mask || n_clear >= n_tiles ? n_tiles : n_clear & ~1u;
     block->mask_ticket = unit->worker->dma.finished;
     if (block->mask_from == n_tiles)
@@ -496,7 +499,8 @@ static void fetch_mask(struct unit *unit, struct block *block) {
 
 static void list_mask_rows(const struct unit *unit, uint32_t tile, struct row_table *table) {
     uint32_t sharing = unit->job->MH > 1 ? 1 : unit->job->G, pitch = mask_pitch(unit->job);
-    uint32_t position = unit->first_column % sharing + tile * TILE_SIDE, row = position / sharing, g = position - row * sharing;
+    uint32_t position = unit->first_column % sharing + tile * TILE_SIDE, row = position / sharing,
+             g = position - row * sharing;
     for (uint32_t c = 0; c < TILE_SIDE; c++) {
         table->offsets[c] = min_u32(row, unit->mask_rows - 1) * pitch;
         if (++g == sharing)
@@ -514,14 +518,16 @@ static void find_live_keys(struct unit *unit, struct block *block) {
         if (pair >= block->mask_from) {
             HVX_Vector seen = Q6_V_vzero();
             for (uint32_t row = 0; row < unit->mask_rows; row++)
-                seen = Q6_V_vor_VV(seen, Q6_V_vxor_VV(load_at(block->mask + row * pitch, pair / 2), splat_u16(F16_MINUS_INFINITY)));
+                seen = Q6_V_vor_VV(
+                    seen, Q6_V_vxor_VV(load_at(block->mask + row * pitch, pair / 2), splat_u16(F16_MINUS_INFINITY)));
             alive = Q6_V_vand_QV(Q6_Q_vcmp_gt_VuhVuh(seen, Q6_V_vzero()), alive);
         }
         struct two_vectors words = halves_of(Q6_Ww_vunpack_Vh(alive));
         store_at(unit->buffers.alive, pair, words.lo);
         if (pair + 1 < n_tiles)
             store_at(unit->buffers.alive, pair + 1, words.hi);
-        HVX_Vector bits = Q6_V_vor_VV(Q6_V_vand_VV(words.lo, splat_u32(1u << pair)), Q6_V_vand_VV(words.hi, splat_u32(2u << pair)));
+        HVX_Vector bits =
+            Q6_V_vor_VV(Q6_V_vand_VV(words.lo, splat_u32(1u << pair)), Q6_V_vand_VV(words.hi, splat_u32(2u << pair)));
         tile_bits = Q6_V_vor_VV(tile_bits, bits);
     }
     block->live = (struct span){0, n_tiles};
@@ -750,7 +756,8 @@ static const uint8_t *mask_tile(const struct unit *unit, const struct block *blo
         for (uint32_t p = 0; p < TILE_VECTORS; p++)
             store_at(tile, p, Q6_V_vzero());
     } else if (*ready != t / 2) {
-        transpose_words(pair, pair + TILE_BYTES, VECTOR_BYTES, block->mask + t / 2 * VECTOR_BYTES, rows, splat_u32(~0u));
+        transpose_words(pair, pair + TILE_BYTES, VECTOR_BYTES, block->mask + t / 2 * VECTOR_BYTES, rows,
+                        splat_u32(~0u));
         *ready = t / 2;
     }
     uint32_t keys = block->keys - t * TILE_SIDE;
@@ -799,7 +806,8 @@ static struct statistics hmx_softmax(const struct unit *unit, const struct block
     if (n_before)
         sum = weigh_wide_tiles(scores, wide, n_before, maximum, sum);
     if (narrow.end < all.end)
-        sum = weigh_wide_tiles(scores + after * TILE_BYTES, wide + 2 * after * TILE_BYTES, all.end - narrow.end, maximum, sum);
+        sum = weigh_wide_tiles(scores + after * TILE_BYTES, wide + 2 * after * TILE_BYTES, all.end - narrow.end,
+                               maximum, sum);
     return (struct statistics){f32_mul(maximum, splat_f32(1 / SCORE_UNIT)), sum};
 }
 
@@ -882,7 +890,8 @@ static void hmx_take_values(struct unit *unit, const struct block *block, const 
         if (t == block->live.first || count < TILE_SIDE)
             list_rows(&rows, pitch, count);
         for (uint32_t at = 0; at < pitch; at += VECTOR_BYTES, out += 2 * run)
-            transpose_words(out, out + run, VECTOR_BYTES, staged + t * TILE_SIDE * pitch + at, &rows, load_at(unit->buffers.alive, t));
+            transpose_words(out, out + run, VECTOR_BYTES, staged + t * TILE_SIDE * pitch + at, &rows,
+                            load_at(unit->buffers.alive, t));
     }
 }
 
@@ -930,7 +939,8 @@ static void weigh(struct unit *unit, const struct block *block, struct flight *f
     struct statistics total = load_statistics(unit->buffers.statistics, f->tile);
     here.sum = f32_mul(here.sum, splat_f32(1.0f / (1 << WEIGHT_EXPONENT)));
     f->weights = join_statistics(&total, here);
-    f->weights.of_new = f32_mul(f->weights.of_new, Q6_Vw_vasl_VwR(Q6_Vw_vsub_VwVw(field, splat_u32(WEIGHT_EXPONENT - 1)), 23));
+    f->weights.of_new =
+        f32_mul(f->weights.of_new, Q6_Vw_vasl_VwR(Q6_Vw_vsub_VwVw(field, splat_u32(WEIGHT_EXPONENT - 1)), 23));
     store_statistics(unit->buffers.statistics, f->tile, total);
 }
 
@@ -970,7 +980,8 @@ static void land(struct unit *unit, const struct flight *f) {
     bool begun = unit->tiles_begun >> f->tile & 1;
     hmx_wait(unit->worker->hmx, f->ticket);
     for (uint32_t i = 0; i < ceil_div(job->DV, TILE_SIDE); i++)
-        (begun ? update_sums : begin_sums)(rows_of_tile(unit, f->tile) + i * VECTOR_BYTES, job->PITCH, f->products + i * TILE_BYTES, f->weights);
+        (begun ? update_sums : begin_sums)(rows_of_tile(unit, f->tile) + i * VECTOR_BYTES, job->PITCH,
+                                           f->products + i * TILE_BYTES, f->weights);
     unit->tiles_begun |= 1u << f->tile;
 }
 
@@ -984,7 +995,8 @@ static bool take_off(struct unit *unit, const struct block *block, struct flight
             continue;
         f->tile = (*tile)++;
         f->scores = unit->buffers.scores + side * value_run_bytes(job);
-        f->products = job->DEPTH > 1 ? unit->buffers.products + side * TILE_SIDE * job->V_PITCH : unit->buffers.staged_k;
+        f->products =
+            job->DEPTH > 1 ? unit->buffers.products + side * TILE_SIDE * job->V_PITCH : unit->buffers.staged_k;
         f->bias = unit->buffers.biases + (1 + side) * HMX_BIAS_BYTES;
         submit_scores(unit, f);
         return true;
@@ -1032,7 +1044,8 @@ static void hvx_take_queries(struct unit *unit) {
     uint8_t *out = unit->buffers.wide_q;
     for (uint32_t c = 0; c < unit->columns; c++) {
         for (uint32_t i = 0; i < job->K_PITCH / VECTOR_BYTES; i++, out += 2 * VECTOR_BYTES) {
-            struct two_vectors q = load_query(unit->buffers.rows + c * job->PITCH, i, job->DK, job->q->type == HTP_TYPE_F16);
+            struct two_vectors q =
+                load_query(unit->buffers.rows + c * job->PITCH, i, job->DK, job->q->type == HTP_TYPE_F16);
             store_at(out, 0, f32_mul(q.lo, scale));
             store_at(out, 1, f32_mul(q.hi, scale));
         }
@@ -1052,7 +1065,8 @@ static void widen_block(uint8_t *restrict wide, const uint8_t *restrict staged, 
             HVX_Vector inside = inside_row(elements, i);
             UNROLL for (uint32_t key = 0; key < TILE_SIDE; key++, wide += 2 * VECTOR_BYTES) {
                 HVX_Vector row = load_at(staged + min_u32(t * TILE_SIDE + key, last) * pitch, i);
-                struct two_vectors values = f16_widen_in_order(Q6_V_vand_VV(row, Q6_V_vand_VV(inside, broadcast_word(keys, key))));
+                struct two_vectors values =
+                    f16_widen_in_order(Q6_V_vand_VV(row, Q6_V_vand_VV(inside, broadcast_word(keys, key))));
                 store_at(wide, 0, values.lo);
                 store_at(wide, 1, values.hi);
             }
@@ -1150,7 +1164,8 @@ static HVX_Vector score_column(struct unit *unit, const struct block *block, str
     for (uint32_t t = sight.visible.first; t < sight.visible.end; t++) {
         bool masked = t < sight.clear.first || t >= sight.clear.end;
         hvx_adjuster *adjust = hvx_adjusters[variant_of(job, masked)];
-        HVX_Vector scores = score_tile(query, unit->buffers.wide_k + t * TILE_SIDE * 2 * job->K_PITCH, job->K_PITCH / VECTOR_BYTES);
+        HVX_Vector scores =
+            score_tile(query, unit->buffers.wide_k + t * TILE_SIDE * 2 * job->K_PITCH, job->K_PITCH / VECTOR_BYTES);
         if (adjust)
             scores = adjust(scores, mask_words(masked ? mask_row : NULL, t, block->keys), adjustment);
         store_at(unit->buffers.wide_scores, t, scores);
@@ -1198,7 +1213,8 @@ static void hvx_attend(struct unit *unit, const struct block *block) {
     for (uint32_t c = 0; c < unit->columns; c++) {
         adjustment.slopes = broadcast_word(slopes, c);
         HVX_Vector before = broadcast_word(all.maximum, c), sum = Q6_V_vzero();
-        HVX_Vector maximum = score_column(unit, block, sight, c, job->mask ? block->mask + mask_rows.offsets[c] : NULL, &adjustment);
+        HVX_Vector maximum =
+            score_column(unit, block, sight, c, job->mask ? block->mask + mask_rows.offsets[c] : NULL, &adjustment);
         maximum = f32_max(maximum, before);
         for (uint32_t t = sight.visible.first; t < sight.visible.end; t++) {
             HVX_Vector weight = f32_exp_in_range(f32_sub(load_at(weights, t), maximum));
@@ -1393,19 +1409,22 @@ static void stream_plain(struct unit *unit, struct span keys, dma_ticket queries
 /* Late queries come first: under a causal mask they take longest. */
 static void open_unit(struct unit *unit, uint32_t number) {
     const struct job *job = unit->job;
-    uint32_t heads = job->B * job->HKV, chunk = ceil_div(job->COLUMNS, job->BQ) - 1 - number / heads, head = number % heads;
+    uint32_t heads = job->B * job->HKV, chunk = ceil_div(job->COLUMNS, job->BQ) - 1 - number / heads,
+             head = number % heads;
     unit->batch = head / job->HKV;
     unit->kv_head = head % job->HKV;
     unit->first_column = chunk * job->BQ;
     unit->columns = min_u32(job->BQ, job->COLUMNS - unit->first_column);
     unit->first_token = unit->first_column / job->G;
-    unit->mask_rows = job->MH > 1 ? unit->columns : (unit->first_column + unit->columns - 1) / job->G - unit->first_token + 1;
+    unit->mask_rows =
+        job->MH > 1 ? unit->columns : (unit->first_column + unit->columns - 1) / job->G - unit->first_token + 1;
     unit->k = row_at(job->k, 0, unit->kv_head, unit->batch / (job->B / job->BKV));
     unit->v = row_at(job->v, 0, unit->kv_head, unit->batch / (job->B / job->BKV));
     unit->tiles_begun = 0;
     unit->sight = nobody;
     for (uint32_t tile = 0; tile * TILE_SIDE < unit->columns; tile++) {
-        unit->tile_sights[tile] = sight_of_columns(unit, unit->first_column + tile * TILE_SIDE, columns_in_tile(unit, tile));
+        unit->tile_sights[tile] =
+            sight_of_columns(unit, unit->first_column + tile * TILE_SIDE, columns_in_tile(unit, tile));
         unit->sight = sight_join(unit->sight, unit->tile_sights[tile]);
         store_statistics(unit->buffers.statistics, tile, (struct statistics){splat_f32(LOWEST_MAXIMUM), Q6_V_vzero()});
     }
@@ -1425,7 +1444,9 @@ static void gather_rows(struct unit *unit, uint32_t tile) {
         hmx_gather_rows(unit, tile);
 }
 
-static inline uint32_t count_units(const struct job *job) { return job->B * job->HKV * ceil_div(job->COLUMNS, job->BQ); }
+static inline uint32_t count_units(const struct job *job) {
+    return job->B * job->HKV * ceil_div(job->COLUMNS, job->BQ);
+}
 
 static void take_whole_units(struct unit *unit) {
     for (uint32_t n; (n = atomic_fetch_add(&unit->team->units_taken, 1)) < count_units(unit->job);) {
@@ -1465,7 +1486,8 @@ static void work(void *argument, struct worker *worker) {
     const struct job *job = team->job;
     struct unit unit = {.job = job, .team = team, .worker = worker, .buffers = buffers_of(job, worker)};
     if (job->sinks)
-        dma_wait(&worker->dma, dma_fetch(&worker->dma, unit.buffers.sink_logits, job->sinks->data, dma_run(4 * job->H)));
+        dma_wait(&worker->dma,
+                 dma_fetch(&worker->dma, unit.buffers.sink_logits, job->sinks->data, dma_run(4 * job->H)));
     if (job->mask && job->S)
         survey_mask(&unit);
     if (unit.buffers.partial)

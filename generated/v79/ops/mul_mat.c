@@ -225,7 +225,8 @@ static void meet(struct product *p) {
 }
 
 /* Moves rows of the product between a panel and a tensor that has a row for each. */
-static void move_rows(struct product *p, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at, bool storing) {
+static void move_rows(struct product *p, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at,
+                      bool storing) {
     struct dma *dma = &p->worker->dma;
     at.row += p->first_row, at.i2 = p->i2, at.i3 = p->i3;
     if (storing)
@@ -235,7 +236,8 @@ static void move_rows(struct product *p, uint8_t *panel, uint32_t pitch, const s
 }
 
 static void fetch_activations(struct product *p, uint8_t *panel, uint32_t first, uint32_t rows) {
-    move_rows(p, panel, panel_pitch(p->k), p->job->x, (struct place){.column = p->first_k, .row = first, .columns = p->k, .rows = rows}, false);
+    move_rows(p, panel, panel_pitch(p->k), p->job->x,
+              (struct place){.column = p->first_k, .row = first, .columns = p->k, .rows = rows}, false);
 }
 
 /* Makes them f32, with zeros up to a whole tile. */
@@ -332,7 +334,8 @@ static void store_results(struct product *p, const struct unit *unit, uint8_t *r
         panel_to_f32(others, pitch, other_pitch ? rows : 1, unit->count, HTP_TYPE_F32, addend->ne[0] == 1);
         for (uint32_t i = 0; i < ceil_div(unit->count, F32_LANES); i++)
             for (uint32_t r = 0; r < rows; r++)
-                store_at(results + r * pitch, i, f32_add(load_at(results + r * pitch, i), load_at(others + r * other_pitch, i)));
+                store_at(results + r * pitch, i,
+                         f32_add(load_at(results + r * pitch, i), load_at(others + r * other_pitch, i)));
     }
     move_rows(p, results, pitch, unit->job->out, at, true);
 }
@@ -365,10 +368,12 @@ static void tile_row_pair(struct product *p, const uint8_t *restrict even, const
     uint32_t t = 0;
     for (; t + 4 <= n; t += 4) {
         UNROLL for (uint32_t u = t; u < t + 4; u++)
-            hvx_store(out + u * TILE_BYTES, qf32_narrow(product(load_at(even, u), of_even), product(load_at(odd, u), of_odd)));
+            hvx_store(out + u * TILE_BYTES,
+                      qf32_narrow(product(load_at(even, u), of_even), product(load_at(odd, u), of_odd)));
     }
     for (; t < n; t++)
-        hvx_store(out + t * TILE_BYTES, qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
+        hvx_store(out + t * TILE_BYTES,
+                  qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
 }
 
 /* A unit on its way through HMX. */
@@ -473,12 +478,14 @@ static void tile_activations(struct product *p, struct pipeline *line) {
             store_at(last_run + t * TILE_BYTES, pair, Q6_V_vzero());
 }
 
-static void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile, const uint8_t *restrict magnitudes, uint32_t count) {
+static void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile,
+                       const uint8_t *restrict magnitudes, uint32_t count) {
     for (uint32_t first = 0; 2 * first < count; first += 4) {
         UNROLL for (uint32_t pair = first; pair < first + 4; pair++) {
             struct two_vectors wide = f16_widen(load_at(tile, pair));
             hvx_store(rows + 2 * pair * pitch, f32_mul(wide.lo, load_at(magnitudes, min_u32(2 * pair, count - 1))));
-            hvx_store(rows + (2 * pair + 1) * pitch, f32_mul(wide.hi, load_at(magnitudes, min_u32(2 * pair + 1, count - 1))));
+            hvx_store(rows + (2 * pair + 1) * pitch,
+                      f32_mul(wide.hi, load_at(magnitudes, min_u32(2 * pair + 1, count - 1))));
         }
     }
 }
@@ -573,14 +580,17 @@ static void prepare_row(struct product *p, uint32_t r) {
     HVX_Vector magnitude = magnitude_of(row, p->k_tiles), inverse = Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), magnitude);
     store_at(coded.scales, 0, magnitude);
     for (uint32_t t = 0; t < p->k_tiles; t += 2)
-        store_at(row, t / 2, qf32_narrow_in_order(product(load_at(row, t), inverse), product(load_at(row, min_u32(t + 1, p->k_tiles - 1)), inverse)));
+        store_at(row, t / 2,
+                 qf32_narrow_in_order(product(load_at(row, t), inverse),
+                                      product(load_at(row, min_u32(t + 1, p->k_tiles - 1)), inverse)));
 }
 
 static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *results) {
     const struct weight_format *format = p->team->format;
     const bool in_integers = format && format->dot;
     for (uint32_t s = 0; s * TILE_SIDE < unit->count; s++) {
-        const uint8_t *strip = in_integers ? unit->staged + s * staged_strip_bytes(p) : strip_as_tiles(p, unit, s, p->buffers.w_tiles);
+        const uint8_t *strip =
+            in_integers ? unit->staged + s * staged_strip_bytes(p) : strip_as_tiles(p, unit, s, p->buffers.w_tiles);
         for (uint32_t r = 0; r < p->rows; r++) {
             struct coded_row coded = coded_row_of(p, r);
             HVX_Vector dots = in_integers ? format->dot(strip, p->k_tiles, &coded)
@@ -623,7 +633,8 @@ static void hvx_product(struct product *p) {
 /* Goes over `rows` rows and all of K, in parts of even size. */
 static void multiply_rows(struct product *p, uint32_t rows) {
     const struct job *job = p->job;
-    uint32_t step = rows <= job->BN ? rows : min_u32(job->BN, round_up(ceil_div(rows, ceil_div(rows, job->BN)), TILE_SIDE));
+    uint32_t step =
+        rows <= job->BN ? rows : min_u32(job->BN, round_up(ceil_div(rows, ceil_div(rows, job->BN)), TILE_SIDE));
     for (p->first_row = 0; p->first_row < rows; p->first_row += step) {
         p->rows = min_u32(step, rows - p->first_row);
         for (p->first_k = 0; p->first_k < job->K; p->first_k += job->BK) {

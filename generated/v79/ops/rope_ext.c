@@ -146,10 +146,13 @@ static inline struct turning turning_of(const struct job *job) {
     return (struct turning){job->n_offs, job->n_offs + job->n_dims, job->n_dims / 2};
 }
 
-ALWAYS_INLINE HVX_Vector elements_of(uint32_t i, uint32_t first) { return Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(i * F32_LANES - first)); }
+ALWAYS_INLINE HVX_Vector elements_of(uint32_t i, uint32_t first) {
+    return Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(i * F32_LANES - first));
+}
 
 ALWAYS_INLINE HVX_VectorPred is_second(const struct job *job, HVX_Vector element, uint32_t half) {
-    return job->mode == NORMAL ? bits_above(Q6_V_vand_VV(element, splat_u32(1)), 0) : Q6_Q_not_Q(bits_below(element, half));
+    return job->mode == NORMAL ? bits_above(Q6_V_vand_VV(element, splat_u32(1)), 0)
+                               : Q6_Q_not_Q(bits_below(element, half));
 }
 
 /* A position multiplies any error in a frequency, so frequencies are found in fixed point, and
@@ -207,7 +210,8 @@ static inline float between(float x, float least, float most) { return x > least
 
 /* YaRN: the pair whose wave makes `turns` turns in the original context, rounded down or up. */
 static float pair_that_turns(const struct job *job, float turns, bool up) {
-    float pair = (float)job->n_dims / 2 * log2_of((float)job->n_ctx_orig / (turns * 6.28318531f)) / log2_of(job->freq_base);
+    float pair =
+        (float)job->n_dims / 2 * log2_of((float)job->n_ctx_orig / (turns * 6.28318531f)) / log2_of(job->freq_base);
     float inside = between(pair, -1, 0x1p16f), below = (float)((int32_t)(inside + 1) - 1);
     return below + (up && below < inside);
 }
@@ -220,7 +224,8 @@ ALWAYS_INLINE void note_pair(uint32_t *words, struct frequency f, bool backwards
     words[1] = (uint32_t)(turns & 0xFF) | section << 8;
 }
 
-NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict words, const float *factors, uint32_t pairs) {
+NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict words, const float *factors,
+                             uint32_t pairs) {
     const struct frequency one_radian = {0xA2F9836E, -3}, ratio = ratio_of(job->freq_base, max_u32(job->n_dims / 2, 1));
     struct frequency own = one_radian;
     if (job->mode < MULTI && !factors && job->ext_factor == 0 && job->freq_scale == 1 && ratio.exponent == -1) {
@@ -235,7 +240,8 @@ NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict 
     float low = 0, slope = 0;
     if (job->ext_factor != 0) {
         low = between(pair_that_turns(job, job->beta_fast, false), 0, 0x1p16f);
-        slope = 1 / between(between(pair_that_turns(job, job->beta_slow, true), -1, (float)job->n_dims - 1) - low, 0.001f, 0x1p16f);
+        slope = 1 / between(between(pair_that_turns(job, job->beta_slow, true), -1, (float)job->n_dims - 1) - low,
+                            0.001f, 0x1p16f);
     }
     for (uint32_t pair = 0; pair < pairs; pair++, own = times(own, ratio)) {
         bool restarts = false;
@@ -245,7 +251,10 @@ NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict 
         if (job->ext_factor != 0)
             scale += (1 - scale) * (1 - between(((float)pair - low) * slope, 0, 1)) * job->ext_factor;
         uint32_t bits = bits_of(factors ? scale / factors[pair] : scale);
-        struct frequency scaled = bits == bits_of(1) ? own : times(own, (struct frequency){bits << 8 | 1u << 31, (int32_t)(bits >> 23 & 0xFF) - 127});
+        struct frequency scaled =
+            bits == bits_of(1)
+                ? own
+                : times(own, (struct frequency){bits << 8 | 1u << 31, (int32_t)(bits >> 23 & 0xFF) - 127});
         note_pair(words + 2 * pair, scaled, bits >> 31, section);
     }
 }
@@ -255,14 +264,16 @@ static void make_tables(const struct panel *p, uint8_t *coarse, uint8_t *fine) {
     const struct job *job = p->job;
     const struct turning turning = turning_of(job);
     panel_fill(p->out, job->C, Q6_V_vzero());
-    list_pairs(job, (uint32_t *)p->out, job->c ? (const float *)p->in[FACTORS] : NULL, (turning.end - turning.first) / 2);
+    list_pairs(job, (uint32_t *)p->out, job->c ? (const float *)p->in[FACTORS] : NULL,
+               (turning.end - turning.first) / 2);
     for (uint32_t i = 0; i * F32_LANES < job->C; i++) {
         HVX_Vector element = elements_of(i, turning.first);
         HVX_Vector pair = job->mode == NORMAL ? Q6_Vuw_vlsr_VuwR(element, 1)
                                               : Q6_Vw_vsub_VwVw(element, Q6_V_vand_QV(is_second(job, element, turning.half), splat_u32(turning.half)));
         HVX_Vector offsets = Q6_Vw_vasl_VwR(Q6_V_vand_QV(bits_below(element, turning.end - turning.first), pair), 3);
         Q6_vgather_ARMVw(coarse + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1, offsets);
-        Q6_vgather_ARMVw(fine + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1, Q6_Vw_vadd_VwVw(offsets, splat_u32(4)));
+        Q6_vgather_ARMVw(fine + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1,
+                         Q6_Vw_vadd_VwVw(offsets, splat_u32(4)));
     }
 }
 
@@ -316,14 +327,18 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
     const uint8_t *coarse = p->scratch, *fine = p->scratch + job->SCRATCH / 2;
     const bool in_halves = job->mode != NORMAL && 2 * turning.half == job->C && turning.half % F32_LANES == 0;
     for (uint32_t i = 0; i * F32_LANES < (in_halves ? turning.half : job->C); i++) {
-        HVX_Vector position = hvx_load(p->in[POSITIONS] + token * p->pitch), element = elements_of(i, turning.first), rest = load_at(fine, i);
+        HVX_Vector position = hvx_load(p->in[POSITIONS] + token * p->pitch), element = elements_of(i, turning.first),
+                   rest = load_at(fine, i);
         for (uint32_t section = 1; job->mode >= MULTI && section < 4; section++)
-            position = Q6_V_vmux_QVV(bits_below(rest, section << 8), position, hvx_load(p->in[POSITIONS + section] + token * p->pitch));
+            position = Q6_V_vmux_QVV(bits_below(rest, section << 8), position,
+                                     hvx_load(p->in[POSITIONS + section] + token * p->pitch));
         position = Q6_Vw_equals_Vsf(position);
         HVX_Vector carried = Q6_Vw_vasr_VwR(Q6_Vw_vmpyie_VwVuh(position, Q6_V_vand_VV(rest, splat_u32(0xFF))), 8);
         struct two_vectors wave = sin_cos_of_turn(Q6_Vw_vadd_VwVw(u32_multiply(position, load_at(coarse, i)), carried));
-        HVX_VectorPred second = is_second(job, element, turning.half), turns = bits_below(element, turning.end - turning.first);
-        HVX_Vector cosine = f32_mul(wave.hi, size), sine = f32_mul(Q6_V_vmux_QVV(second, wave.lo, f32_neg(wave.lo)), size);
+        HVX_VectorPred second = is_second(job, element, turning.half),
+                       turns = bits_below(element, turning.end - turning.first);
+        HVX_Vector cosine = f32_mul(wave.hi, size),
+                   sine = f32_mul(Q6_V_vmux_QVV(second, wave.lo, f32_neg(wave.lo)), size);
         if (in_halves)
             turn_halves(heads, i, i + turning.half / F32_LANES, cosine, sine);
         else if (job->mode == NORMAL)
@@ -337,11 +352,15 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
 static void rotate(const struct panel *p) {
     const struct job *job = p->job;
     const bool joined = p->at.columns > job->C;
-    HVX_Vector size = splat_f32(job->attn_factor * (job->ext_factor != 0 ? 1 - 0.0693147181f * log2_of(job->freq_scale) : 1));
+    HVX_Vector size =
+        splat_f32(job->attn_factor * (job->ext_factor != 0 ? 1 - 0.0693147181f * log2_of(job->freq_scale) : 1));
     if (p->is_first)
         make_tables(p, p->scratch, p->scratch + job->SCRATCH / 2);
     for (uint32_t token = 0; token < (joined ? p->at.rows : 1); token++)
-        turn_token(p, token, (struct heads){p->in[ROWS] + token * p->pitch, p->out + token * p->pitch, panel_pitch(job->C), joined ? job->H : p->at.rows}, size);
+        turn_token(p, token,
+                   (struct heads){p->in[ROWS] + token * p->pitch, p->out + token * p->pitch, panel_pitch(job->C),
+                                  joined ? job->H : p->at.rows},
+                   size);
 }
 
 static bool heads_are_adjacent(const struct tensor *t) { return t->nb[1] == tensor_row_bytes(t); }
@@ -378,7 +397,8 @@ static void describe(struct stream *s, const struct job *job) {
 static status run(const struct job *job) {
     struct stream s;
     describe(&s, job);
-    bool joined = job->H > 1 && job->C % F32_LANES == 0 && job->H * job->C <= job->PANEL / 4 && heads_are_adjacent(job->a) && heads_are_adjacent(job->out);
+    bool joined = job->H > 1 && job->C % F32_LANES == 0 && job->H * job->C <= job->PANEL / 4 &&
+                  heads_are_adjacent(job->a) && heads_are_adjacent(job->out);
     if (joined) {
         join_heads(&s.in[ROWS].tensor);
         join_heads(&s.out.tensor);

@@ -63,7 +63,8 @@ static status find_tensors(const struct batch *batch, const uint16_t *indices, u
         if (index == ABSENT)
             continue;
         if (index >= batch->counts.n_tensors)
-            return REFUSE(INVAL_PARAMS, "an op names tensor %u of %u", (unsigned)index, (unsigned)batch->counts.n_tensors);
+            return REFUSE(INVAL_PARAMS, "an op names tensor %u of %u", (unsigned)index,
+                          (unsigned)batch->counts.n_tensors);
         struct htp_tensor wire = batch->tensors[index];
         if (wire.bi >= batch->counts.n_bufs)
             return REFUSE(INVAL_PARAMS, "a tensor names buffer %u of %u", wire.bi, (unsigned)batch->counts.n_bufs);
@@ -73,7 +74,8 @@ static status find_tensors(const struct batch *batch, const uint16_t *indices, u
     return HTP_STATUS_OK;
 }
 
-static status run_op(struct service *service, const struct batch *batch, const struct htp_op_desc *wire, status so_far) {
+static status run_op(struct service *service, const struct batch *batch, const struct htp_op_desc *wire,
+                     status so_far) {
     struct tensor sources[HTP_OP_MAX_INPUTS], targets[HTP_OP_MAX_OUTPUTS];
     struct op op = {
         .opcode = wire->opcode,

@@ -21,7 +21,9 @@ int backend_invoke(uint64_t handle, uint32_t scalars, union remote_arg *argument
 
 void backend_await_call(void) {}
 void backend_write_counts(FILE *json) { (void)json; }
-void backend_ask_for_vtcm(compute_release_callback *callback, unsigned resource, void *state) { callback(resource, state); }
+void backend_ask_for_vtcm(compute_release_callback *callback, unsigned resource, void *state) {
+    callback(resource, state);
+}
 
 void HAP_debug_v2(int level, const char *file, int line, const char *format, ...) {
     char text[512];

@@ -62,7 +62,8 @@ bool device_call(struct device *device, struct link_header *header, void *payloa
     if (!device)
         return false;
     pthread_mutex_lock(&device->calling);
-    bool answered = link_send(device->calls, *header, payload, fd) && link_receive(device->calls, header, payload, NULL);
+    bool answered =
+        link_send(device->calls, *header, payload, fd) && link_receive(device->calls, header, payload, NULL);
     pthread_mutex_unlock(&device->calling);
     return answered;
 }

@@ -41,7 +41,8 @@ void rpcmem_free(void *memory) {
 
 static int tell(int domain, enum link_kind kind, int fd, size_t bytes) {
     struct link_header header = {.kind = kind, .number = (uint32_t)fd, .value = bytes};
-    return device_call(device_of((uint64_t)domain), &header, NULL, kind == LINK_MAP ? fd : -1) ? AEE_SUCCESS : AEE_EFAILED;
+    return device_call(device_of((uint64_t)domain), &header, NULL, kind == LINK_MAP ? fd : -1) ? AEE_SUCCESS
+                                                                                               : AEE_EFAILED;
 }
 
 int fastrpc_mmap(int domain, int fd, void *address, int offset, size_t bytes, enum fastrpc_map_flags flags) {

@@ -38,7 +38,8 @@ AEEResult dspqueue_write(dspqueue_t queue, uint32_t flags, uint32_t n_buffers, s
         payload[i] = (struct link_buffer){buffers[i].fd, buffers[i].size, buffers[i].offset, buffers[i].flags};
     }
     memcpy(payload + n_buffers, message, bytes);
-    struct link_header header = {.kind = LINK_PACKET, .number = n_buffers, .bytes = n_buffers * sizeof *payload + bytes};
+    struct link_header header = {
+        .kind = LINK_PACKET, .number = n_buffers, .bytes = n_buffers * sizeof *payload + bytes};
     return link_send(((struct device *)queue)->packets, header, payload, -1) ? AEE_SUCCESS : AEE_EFAILED;
 }
 

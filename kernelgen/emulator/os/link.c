@@ -14,7 +14,8 @@ union one_file {
 static bool transfer(int socket, void *data, size_t bytes, union one_file *file, bool sending) {
     struct iovec rest = {data, bytes};
     while (rest.iov_len) {
-        struct msghdr m = {.msg_iov = &rest, .msg_iovlen = 1, .msg_control = file, .msg_controllen = file ? sizeof *file : 0};
+        struct msghdr m = {
+            .msg_iov = &rest, .msg_iovlen = 1, .msg_control = file, .msg_controllen = file ? sizeof *file : 0};
         ssize_t moved = sending ? sendmsg(socket, &m, MSG_NOSIGNAL) : recvmsg(socket, &m, 0);
         if (moved < 0 && errno == EINTR)
             continue;

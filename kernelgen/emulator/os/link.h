@@ -19,7 +19,16 @@ enum link_kind {
 };
 
 /* Bad luck that tests can ask for. */
-enum disturbance { FAIL_MAPPING, FAIL_VTCM, FAIL_THREAD, FAIL_POWER, FAIL_HMX_LOCK, WANT_VTCM, NEED_CALLBACKS, N_DISTURBANCES };
+enum disturbance {
+    FAIL_MAPPING,
+    FAIL_VTCM,
+    FAIL_THREAD,
+    FAIL_POWER,
+    FAIL_HMX_LOCK,
+    WANT_VTCM,
+    NEED_CALLBACKS,
+    N_DISTURBANCES
+};
 
 struct link_header {
     uint32_t kind, number;

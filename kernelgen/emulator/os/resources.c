@@ -34,7 +34,8 @@ int compute_resource_attr_set_serialize(struct compute_attributes *a, unsigned c
 int compute_resource_attr_set_cache_mode(struct compute_attributes *a, unsigned char on) { UPDATE(a, r.cached = on); }
 int compute_resource_attr_set_hmx_param(struct compute_attributes *a, unsigned char on) { UPDATE(a, r.hmx = on); }
 
-int compute_resource_attr_set_vtcm_param_v2(struct compute_attributes *a, unsigned bytes, unsigned page, unsigned least) {
+int compute_resource_attr_set_vtcm_param_v2(struct compute_attributes *a, unsigned bytes, unsigned page,
+                                            unsigned least) {
     UPDATE(a, r.bytes = bytes, (void)page, (void)least);
 }
 

@@ -15,7 +15,8 @@ static uint32_t call_stack;
 
 static const char *place(void) {
     static char text[160];
-    snprintf(text, sizeof text, ", in %s", current && current->packet ? program.names[current->packet->function] : "the simulator");
+    snprintf(text, sizeof text, ", in %s",
+             current && current->packet ? program.names[current->packet->function] : "the simulator");
     return text;
 }
 

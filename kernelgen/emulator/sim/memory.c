@@ -78,7 +78,8 @@ HANDLER(store_vector_where) {
     vector keep = *read_vector(t, s->is.sources[0].reg, false);
     for (unsigned i = 0; s->detail && i < 32; i++)
         keep.uw[i] = ~keep.uw[i];
-    hvx_memory_store(vector_place(t, address_from(t, s, 1), true, false), read_vector(t, s->is.sources[4].reg, false), &keep);
+    hvx_memory_store(vector_place(t, address_from(t, s, 1), true, false), read_vector(t, s->is.sources[4].reg, false),
+                     &keep);
 }
 
 /* The operands of a gather or a scatter: a predicate or none, then base, last and offsets. */

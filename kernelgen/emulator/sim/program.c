@@ -22,7 +22,8 @@ static void unknown(struct thread *thread, const struct step *step) {
 }
 
 static struct form find_form(const char *text) {
-    const struct form *tables[] = {scalar_forms, control_forms, memory_forms, vector_forms, unit_forms, service_forms, libc_forms};
+    const struct form *tables[] = {scalar_forms, control_forms, memory_forms, vector_forms,
+                                   unit_forms,   service_forms, libc_forms};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         for (const struct form *form = tables[i]; form->text; form++)
             if (!strcmp(form->text, text))
@@ -48,7 +49,12 @@ void program_load(const char *path) {
     struct { uint32_t n_packets, n_steps, n_names, start, bytes, entry; } *header = take(file, 1, sizeof *header);
     struct { uint8_t n_steps, flags; uint16_t function; } *packets = take(file, header->n_packets, sizeof *packets);
     struct encoded_step *encoded = take(file, header->n_steps, sizeof *encoded);
-    program = (struct program){calloc(header->n_packets, sizeof(struct packet)), header->n_packets, header->entry, header->start, header->bytes, NULL};
+    program = (struct program){calloc(header->n_packets, sizeof(struct packet)),
+                               header->n_packets,
+                               header->entry,
+                               header->start,
+                               header->bytes,
+                               NULL};
     if (space_map(header->bytes, -1, false) != header->start || fread(space_pointer(header->start), header->bytes, 1, file) != 1)
         fault("cannot place the program at 0x%x", header->start);
     read_names(file, header->n_names);

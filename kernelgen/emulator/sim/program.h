@@ -60,4 +60,5 @@ void program_load(const char *path);
 struct packet *packet_at(uint32_t address);
 
 /* Each table ends with a null text. */
-extern const struct form scalar_forms[], control_forms[], memory_forms[], vector_forms[], unit_forms[], service_forms[], libc_forms[];
+extern const struct form scalar_forms[], control_forms[], memory_forms[], vector_forms[], unit_forms[], service_forms[],
+    libc_forms[];

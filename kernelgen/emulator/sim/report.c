@@ -48,7 +48,8 @@ void report_span(unsigned track, const char *name, double start, double end) {
 static void open_timeline(const char *path) {
     if (!(timeline = fopen(path, "w")))
         fault("cannot write %s", path);
-    fputs("[{\"ph\": \"M\", \"pid\": 1, \"name\": \"process_name\", \"args\": {\"name\": \"NPU (modelled)\"}}", timeline);
+    fputs("[{\"ph\": \"M\", \"pid\": 1, \"name\": \"process_name\", \"args\": {\"name\": \"NPU (modelled)\"}}",
+          timeline);
     for (unsigned track = 0; track < N_TRACKS; track++)
         fprintf(timeline, ",\n{\"ph\": \"M\", \"pid\": 1, \"tid\": %u, \"name\": \"thread_name\", \"args\": {\"name\": \"%s %u\"}}",
                 track, track < TRACK_DMA ? "thread" : track < TRACK_HMX ? "DMA of thread" : "HMX", track % TRACK_DMA);
@@ -104,7 +105,8 @@ void report_batch_ends(double time) {
 void report_counts(FILE *json) {
     fprintf(json, ", \"cycles\": %.0f, \"packets\": %.0f, \"vector_instructions\": %.0f, \"spills\": %.0f", cycles,
             (double)total.packets, (double)total.vector_instructions, (double)total.spills);
-    fprintf(json, ", \"busy\": {\"HMX\": %.0f, \"DDR\": %.0f, \"HVX\": %.0f}, \"hot\": [", total.hmx_cycles, total.ddr_cycles, busiest_thread);
+    fprintf(json, ", \"busy\": {\"HMX\": %.0f, \"DDR\": %.0f, \"HVX\": %.0f}, \"hot\": [", total.hmx_cycles,
+            total.ddr_cycles, busiest_thread);
     for (const struct hot_spot *s = hot_spots; s < hot_spots + HOT_SPOTS && s->cycles; s++)
         fprintf(json, "%s{\"function\": \"%s\", \"packets\": %u, \"spills\": %u, \"runs\": %.0f, \"cycles\": %.0f}",
                 s == hot_spots ? "" : ", ", program.names[s->function], s->packets, s->spills, (double)s->runs, (double)s->cycles);

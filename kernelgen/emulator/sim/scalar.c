@@ -33,10 +33,16 @@ static struct division prepare_division(float n, float d) {
     if (!isfinite(n) || !isfinite(d) || n == 0 || d == 0)
         return (struct division){n / d, 1, 0};
     int gap = ilogbf(n) - ilogbf(d), exponent = gap > 126 ? 126 : gap < -126 ? -126 : gap, rest = gap - exponent;
-    return (struct division){ldexpf(n, (rest > 40 ? 40 : rest < -40 ? -40 : rest) - ilogbf(n)), ldexpf(d, -ilogbf(d)), exponent};
+    return (struct division){ldexpf(n, (rest > 40    ? 40
+                                        : rest < -40 ? -40
+                                                     : rest) -
+                                           ilogbf(n)),
+                             ldexpf(d, -ilogbf(d)), exponent};
 }
 
-static inline int64_t with_sign(uint64_t x, const struct operand *o) { return o->kind == 'D' ? (int64_t)x : (int32_t)x; }
+static inline int64_t with_sign(uint64_t x, const struct operand *o) {
+    return o->kind == 'D' ? (int64_t)x : (int32_t)x;
+}
 
 static inline void finish(struct thread *t, const struct step *s, uint64_t value) {
     if (s->is.outer) {

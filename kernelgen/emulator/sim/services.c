@@ -9,7 +9,9 @@
 
 bool packet_delivered;
 
-static uint32_t address_or_failure(void *mapped) { return mapped == HAP_MAP_FAILED ? UINT32_MAX : (uint32_t)space_address(mapped); }
+static uint32_t address_or_failure(void *mapped) {
+    return mapped == HAP_MAP_FAILED ? UINT32_MAX : (uint32_t)space_address(mapped);
+}
 
 /* Variable arguments are all on the stack. */
 static int log_line(struct thread *t) {

@@ -134,7 +134,8 @@ HANDLER(to_ieee) {
         pair[1] = *read_qfloat(t, s->is.sources[0].reg + 1, format, scratch);
     }
     tally.vector_instructions++;
-    (format == FLOAT_QF32 && !is_pair ? qfloat_to_sf : qfloat_to_hf)(&write_vector(t, s->is.target.reg, true)->bits, is_pair ? pair : source);
+    (format == FLOAT_QF32 && !is_pair ? qfloat_to_sf : qfloat_to_hf)(&write_vector(t, s->is.target.reg, true)->bits,
+                                                                     is_pair ? pair : source);
 }
 
 HANDLER(from_ieee) {
