@@ -55,7 +55,7 @@ scalars = { gamma = "f32", I = "i32", for = "f32" }
 
 [formula]
 i = "amax(int) - amin(int * job) > gamma"
-product = "sin(int) ** 2 + cos(int + E.index) * abs(job) ** gamma - erf(int / I) + N.index"
+product = "sin(int) ** 2 + cos(int + (E.index > 20)) * abs(job) ** gamma - erf(int / I) + N.index"
 out = "where(i and not int == 0, product, 2) + sum(product * (int <= mean(int))) / E + log(1 + int**4)"
 """
 

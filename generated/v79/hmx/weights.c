@@ -64,7 +64,8 @@ static HVX_Vector q4_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q4_0_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q4_0_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q4_0_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -108,10 +109,12 @@ static HVX_Vector q4_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q4_1_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], bytes_less(q4_1_codes(strip, g), 8),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q4_1_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-        scaled = f32_madd(s.minimum, broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
+        /* The weights' middle meets the exact sum, so that only their spread meets the rounding. */
+        scaled = f32_madd(f32_madd(s.of[0], splat_f32(8), s.minimum), broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
     }
     return total;
@@ -154,7 +157,8 @@ static HVX_Vector q5_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q5_0_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q5_0_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q5_0_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -199,10 +203,12 @@ static HVX_Vector q5_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q5_1_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], bytes_less(q5_1_codes(strip, g), 16),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q5_1_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-        scaled = f32_madd(s.minimum, broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
+        /* The weights' middle meets the exact sum, so that only their spread meets the rounding. */
+        scaled = f32_madd(f32_madd(s.of[0], splat_f32(16), s.minimum), broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
     }
     return total;
@@ -244,7 +250,8 @@ static HVX_Vector q8_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 32));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q8_0_codes(strip, g), broadcast_bytes(own, byte_of_group(g, false), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q8_0_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, false), 4));
         struct scales s = q8_0_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -290,7 +297,8 @@ static HVX_Vector iq4_nl_dot(const uint8_t *strip, uint32_t n_tiles, const struc
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], iq4_nl_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], iq4_nl_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = iq4_nl_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -337,7 +345,8 @@ static HVX_Vector mxfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], mxfp4_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], mxfp4_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = mxfp4_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -381,10 +390,12 @@ static HVX_Vector q4_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q4_k_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], bytes_less(q4_k_codes(strip, g), 8),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q4_k_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-        scaled = f32_madd(s.minimum, broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
+        /* The weights' middle meets the exact sum, so that only their spread meets the rounding. */
+        scaled = f32_madd(f32_madd(s.of[0], splat_f32(8), s.minimum), broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
     }
     return total;
@@ -427,10 +438,12 @@ static HVX_Vector q5_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 16));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q5_k_codes(strip, g), broadcast_bytes(own, byte_of_group(g, true), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], bytes_less(q5_k_codes(strip, g), 16),
+                                               broadcast_bytes(own, byte_of_group(g, true), 4));
         struct scales s = q5_k_scales(strip);
         HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-        scaled = f32_madd(s.minimum, broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
+        /* The weights' middle meets the exact sum, so that only their spread meets the rounding. */
+        scaled = f32_madd(f32_madd(s.of[0], splat_f32(16), s.minimum), broadcast_word(load_at(x->sums, t / 32), t % 32), scaled);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
     }
     return total;
@@ -473,7 +486,8 @@ static HVX_Vector q6_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct 
         HVX_Vector own = Q6_V_vror_VR(load_at(x->codes, t / 4), (int32_t)(t % 4 * 32));
         HVX_Vector dot[2] = {Q6_V_vzero(), Q6_V_vzero()};
         UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q6_k_codes(strip, g), broadcast_bytes(own, byte_of_group(g, false), 4));
+            dot[g / 4] = Q6_Vw_vrmpyacc_VwVbVb(dot[g / 4], q6_k_codes(strip, g),
+                                               broadcast_bytes(own, byte_of_group(g, false), 4));
         struct scales s = q6_k_scales(strip);
         HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
         total = f32_madd(scaled, broadcast_word(load_at(x->scales, t / 32), t % 32), total);
@@ -560,11 +574,10 @@ void code_activations(const struct coded_row *x, const uint8_t *row, uint32_t n_
             HVX_Vector codes =
                 Q6_Vb_vpacke_VhVh(Q6_Vh_vpacke_VwVw(words[3], words[2]), Q6_Vh_vpacke_VwVw(words[1], words[0]));
             store_at(x->codes, t / 4, split ? Q6_Vb_vdeal_Vb(codes) : codes);
-            /* The sums are of the codes, so that a weight's minimum meets the same rounding as the rest of it. */
-            UNROLL for (uint32_t u = 0; u < 4; u++)
-                store_at(scratch, t - first + u, Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(words[u], splat_u32(256))));
         }
+        for (uint32_t i = 0; x->sums && i < count; i++)
+            store_at(scratch, i, load_at(row, first + i));
         if (x->sums)
-            store_at(x->sums, first / 32, fold_sums(scratch, count));
+            store_at(x->sums, first / 32, f32_mul(fold_sums(scratch, count), inverses));
     }
 }

@@ -100,8 +100,9 @@ static void compute_geglu_erf(const struct panel *p) {
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_gate = load_at(in_0, i);
             HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_gate)));
+            HVX_Vector v_mul_3 = f32_mul(f32_mul(splat_f32(0.5f), f32_floored(v_gate, splat_f32(-6.0f))), v_add);
             HVX_Vector v_up = load_at(in_1, i);
-            HVX_Vector v_out = f32_mul(f32_mul(f32_mul(splat_f32(0.5f), v_gate), v_add), v_up);
+            HVX_Vector v_out = f32_mul(v_mul_3, v_up);
             store_at(out, i, v_out);
         }
     }

@@ -90,7 +90,7 @@ static void compute_gelu_erf(const struct panel *p) {
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_a)));
-            HVX_Vector v_out = f32_mul(f32_mul(splat_f32(0.5f), v_a), v_add);
+            HVX_Vector v_out = f32_mul(f32_mul(splat_f32(0.5f), f32_floored(v_a, splat_f32(-6.0f))), v_add);
             store_at(out, i, v_out);
         }
     }
