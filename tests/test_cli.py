@@ -1,9 +1,12 @@
 import json
+import shlex
 
 import pytest
 from harness import kernelgen
 
 from kernelgen.build.elf import read_symbols
+from kernelgen.cli import main
+from kernelgen.spec.load import load_specs
 
 
 def test_build_writes_the_library_and_a_table(tmp_path):
@@ -51,3 +54,18 @@ def test_bad_input_exits_with_2_and_no_traceback(arguments, message):
     assert done.returncode == 2
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("op", [spec.name for spec in load_specs() if not spec.alias_of])
+def test_explain_works_for_every_op(op, capsys):
+    assert main(["explain", op]) == 0
+    assert "one worker's slice" in capsys.readouterr().out
+
+
+def test_a_failure_says_where_and_how_to_repeat_it(tmp_path):
+    (tmp_path / "a.toml").write_text('format = 1\nname = "lossy"\nextends = "neg"\nformula.out = "a + 1e6 - 1e6"\n')
+    done = kernelgen("verify", "lossy", "--specs", tmp_path)
+    assert done.returncode == 1
+    assert "worst at" in done.stdout
+    again = kernelgen(*shlex.split(done.stdout.partition("first failure: kernelgen")[2]))
+    assert "0 of 1 cases passed" in again.stdout

@@ -17,15 +17,23 @@ _OPTIONS: dict[str, dict[str, object]] = {
     "--specs": {"type": Path, "metavar": "DIR", "help": "a folder of your own specs"},
     "--on": {"default": "emu", "choices": BACKENDS, "help": "how to run the kernels (default: emu)"},
     "--json": {"action": "store_true", "help": "print JSON"},
+    "--cases": {"default": "", "metavar": "TEXT", "help": "only the cases whose name contains this"},
     "ops": {"nargs": "*", "metavar": "OP", "help": "the ops (default: all)"},
 }
+
+
+def _version() -> str:
+    try:
+        return metadata.version("kernelgen")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernelgen", description="Kernels for Qualcomm's Hexagon NPU, from short specs."
     )
-    parser.add_argument("--version", action="version", version=f"kernelgen {metadata.version('kernelgen')}")
+    parser.add_argument("--version", action="version", version=f"kernelgen {_version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, function: Callable[[argparse.Namespace], int], *shared: str) -> argparse.ArgumentParser:
@@ -46,11 +54,10 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--out", type=Path, metavar="DIR", help="where the C goes (default: generated/ARCH)")
     command.add_argument("--check", action="store_true", help="write nothing; print the diff and fail if it is stale")
 
-    add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json")
+    add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json", "--cases")
 
-    command = add("bench", benchmarking.bench, "ops", "--arch", "--json")
+    command = add("bench", benchmarking.bench, "ops", "--arch", "--json", "--cases")
     command.add_argument("--against", choices=("llama.cpp",), help="also run llama.cpp's own kernels")
-    command.add_argument("--cases", default="", metavar="TEXT", help="only the cases whose name contains this")
     command.add_argument("--profile", action="store_true", help="list each case's hot loops")
     command.add_argument(
         "--trace",

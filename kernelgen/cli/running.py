@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -19,10 +20,14 @@ from kernelgen.terminal import note, progress, table
 from kernelgen.verify import Result, cases_of, verify
 
 
-def run_cases(library: Sequence[Spec], ops: Sequence[Spec], arch: Arch, on: str, quick: bool = False) -> list[Result]:
+def run_cases(
+    library: Sequence[Spec], ops: Sequence[Spec], arch: Arch, on: str, quick: bool = False, named: str = ""
+) -> list[Result]:
     with progress(f"Compiling for {on}"):
         image = build_image(library, arch, on)
-    work, results = [(spec, case) for spec in ops for case in cases_of(spec, quick)], []
+    work, results = [(spec, case) for spec in ops for case in cases_of(spec, quick) if named in case.name], []
+    if not work:
+        raise UsageError(f'no case has "{named}" in its name')
     with progress("Verifying") as advance:
         for result in verify(image, library, work):
             results.append(result)
@@ -47,12 +52,18 @@ def summary_table(results: Sequence[Result]) -> str:
 def verify_ops(args: Namespace) -> int:
     """Compare the kernels with float64 references."""
     specs = load_specs(args.specs)
-    results = run_cases(specs, select(specs, args.ops), find_arch(args.arch), args.on)
+    results = run_cases(specs, select(specs, args.ops), find_arch(args.arch), args.on, named=args.cases)
     passed = sum(result.passed for result in results)
     if args.json:
         print(json.dumps([asdict(result) for result in results], indent=1))
     else:
         print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {args.on}, for {args.arch}.")
+    if not args.json and (failure := next((result for result in results if not result.passed), None)):
+        options = ["--arch", args.arch, "--on", args.on, *(["--specs", str(args.specs)] if args.specs else [])]
+        print(
+            "To repeat the first failure:",
+            shlex.join(["kernelgen", "verify", failure.op, *options, "--cases", failure.case]),
+        )
     return int(passed < len(results))
 
 

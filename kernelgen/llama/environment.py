@@ -10,7 +10,7 @@ from kernelgen.spec.model import Spec
 
 # What the host calls an op, where that is not its opcode less a prefix.
 _HOST_NAMES = {"CPY": ("CPY", "CONT", "DUP"), "SOFTMAX": ("SOFT_MAX",)}
-_FUSED = {"MUL_MAT_ADD", "MUL_MAT_NX", "MUL_MAT_ID_NX", "RMS_NORM_MUL", "RMS_NORM_MUL_ADD"}
+_FUSED = {"HADAMARD", "MUL_MAT_ADD", "MUL_MAT_NX", "MUL_MAT_ID_NX", "RMS_NORM_MUL", "RMS_NORM_MUL_ADD"}
 _NO_WORK = ("NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE")
 
 

@@ -147,7 +147,11 @@ def _c_names(spec: Spec) -> dict[str, str]:
     fields = [*spec.symbols, *(s.name for s in spec.scalars), *(name for name, _ in spec.sizes)]
     fields += [tile.name for route in spec.routes for tile in route.tiles]
     names = {name: f"job->{c_name(name)}" for name in fields}
-    names |= {"npu.workers": "job->op->pool->size", "npu.hmx": "hmx_queue_lock(job->op->hmx)", "npu.vtcm": "job->op->vtcm_bytes"}
+    names |= {
+        "npu.workers": "job->op->pool->size",
+        "npu.hmx": "hmx_queue_lock(job->op->hmx)",
+        "npu.vtcm": "job->op->vtcm_bytes",
+    }
     names["npu.sources"] = "count_sources(job->op)"
     names |= {f"dtype.{dtype.name}": dtype.constant for dtype in DTYPES.values()}
     names |= {f"{s.name}.{choice}": f"{i} /* {choice} */" for s in spec.scalars for i, choice in enumerate(s.choices)}

@@ -80,6 +80,12 @@ def rope_ext(
     return (out.astype(np.float32).astype(np.float64) if as_ggml else out).reshape(a.shape)
 
 
+def hadamard(a: Array) -> Array:
+    index = np.arange(a.shape[-1])
+    transformed: Array = a @ (-1.0) ** np.bitwise_count(index[:, None] & index) / np.sqrt(len(index))
+    return transformed
+
+
 REFERENCES: dict[str, Reference] = {
     "norm": lambda a, eps: (a - a.mean(axis=-1, keepdims=True)) / np.sqrt(a.var(axis=-1, keepdims=True) + eps),
     "l2_norm": lambda a, eps: a / np.maximum(np.linalg.norm(a, axis=-1, keepdims=True), eps),

@@ -23,6 +23,7 @@ SCHEDULES = {
     "rows": Schedule(*_FORMULA, batched=True, formula=True, reductions=True, whole_rows=True),
     "move": Schedule("ops/move.c.j2", ("stream.h",), "stream"),
     "rope": Schedule("ops/rope.c.j2", ("stream.h",), "stream", whole_rows=True),
+    "butterfly": Schedule("ops/butterfly.c.j2", ("stream.h",), "stream", batched=True, whole_rows=True),
     "sort": Schedule("ops/sort.c.j2", ("elementary.h", "panel.h"), batched=True),
     "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
     "attention": Schedule(

@@ -12,7 +12,7 @@ from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.run.tensors import Quantized
 from kernelgen.spec.model import Spec
-from kernelgen.verify import attention, formulas, matmul, moves, rope
+from kernelgen.verify import attention, butterfly, formulas, matmul, moves, rope
 from kernelgen.verify.case import Case, exact, nmse
 
 _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
@@ -20,6 +20,7 @@ _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
     "rows": formulas.cases,
     "move": moves.cases,
     "rope": rope.cases,
+    "butterfly": butterfly.cases,
     "sort": moves.sort_cases,
     "matmul": matmul.cases,
     "attention": attention.cases,

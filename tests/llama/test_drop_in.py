@@ -50,6 +50,7 @@ def test_a_sample_of_attention_passes():
         ("SWIGLU,SWIGLU_OAI,GEGLU,SILU,GELU", r"ne_a=\[(5|128),"),
         ("GET_ROWS,SET_ROWS,CPY,CONT", r"n=256,|=\[(10|256),"),
         ("MUL_MAT", rf"{WEIGHTS},m=16,n=(1|4|9),k=256,"),
+        ("MUL_MAT_HADAMARD", "type_a=f"),
         ("MUL_MAT_ID", rf"{WEIGHTS},n_mats=4,n_used=2,"),
     ],
 )
