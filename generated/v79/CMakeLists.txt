@@ -34,6 +34,7 @@ kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOUR
     ops/gelu_erf.c
     ops/gelu_quick.c
     ops/get_rows.c
+    ops/hadamard.c
     ops/l2_norm.c
     ops/leaky_relu.c
     ops/log.c

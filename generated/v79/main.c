@@ -42,6 +42,7 @@ MUST_USE status op_cpy(const struct op *);
 MUST_USE status op_get_rows(const struct op *);
 MUST_USE status op_set_rows(const struct op *);
 MUST_USE status op_argsort(const struct op *);
+MUST_USE status op_hadamard(const struct op *);
 MUST_USE status op_l2_norm(const struct op *);
 MUST_USE status op_norm(const struct op *);
 MUST_USE status op_rms_norm(const struct op *);
@@ -138,6 +139,8 @@ status dispatch(const struct op *op) {
         return op_set_rows(op);
     case HTP_OP_ARGSORT:
         return op_argsort(op);
+    case HTP_OP_HADAMARD:
+        return op_hadamard(op);
     case HTP_OP_L2_NORM:
         return op_l2_norm(op);
     case HTP_OP_NORM:
