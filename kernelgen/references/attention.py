@@ -6,15 +6,15 @@ from kernelgen.dtypes import Array
 
 
 def four_axes(x: Array) -> Array:
-    padded: Array = x[(None,) * (4 - x.ndim)]
-    return padded
+    return x.reshape((1,) * (4 - x.ndim) + x.shape)
 
 
 def alibi_slopes(heads: int, max_bias: float) -> Array:
     if max_bias <= 0:
         return np.ones(heads)
     n, h = 2 ** int(np.log2(heads)), np.arange(heads)
-    return np.where(h < n, 2.0 ** (-max_bias / n * (h + 1)), 2.0 ** (-max_bias / 2 / n * (2 * (h - n) + 1)))
+    slopes: Array = np.where(h < n, 2.0 ** (-max_bias / n * (h + 1)), 2.0 ** (-max_bias / 2 / n * (2 * (h - n) + 1)))
+    return slopes
 
 
 def flash_attn_ext(

@@ -11,6 +11,8 @@ from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact
 from kernelgen.verify.formulas import BOUND
 
+_SHAPES: list[tuple[int, ...]] = [(1, 1, 1, 32), (2, 3, 70, 64), (1, 2, 5, 1024)]
+
 
 def _problem(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator) -> Problem:
     a = as_view(rng.normal(size=shape).astype(dtype.numpy), rng)
@@ -19,5 +21,5 @@ def _problem(shape: tuple[int, ...], dtype: DType, rng: np.random.Generator) -> 
 
 def cases(spec: Spec) -> Iterator[Case]:
     for dtype in spec.inputs[0].dtypes:
-        for shape in ((1, 1, 1, 32), (2, 3, 70, 64), (1, 2, 5, 1024)):
-            yield Case(f"{dtype.name} {list(shape)}", partial(_problem, shape, dtype), quick=shape[-1] == 64)
+        for shape in _SHAPES:
+            yield Case(f"{dtype.name} {list(shape)}", partial(_problem, shape, dtype), quick=shape == _SHAPES[1])
