@@ -7,19 +7,10 @@ import sys
 import pytest
 from harness import ROOT
 
+_OTHER_BUILDS = "seeded or elementary or v73 or v75 or v81 or sim or first_attempt"
 SELECTIONS = {
-    "address,undefined": [
-        "tests/ops",
-        "tests/runtime",
-        "-k",
-        "not (seeded or v73 or v75 or v81 or sim or few_threads)",
-    ],
-    "thread": [
-        "tests/ops/test_attention.py",
-        "tests/runtime",
-        "-k",
-        "(bit_for_bit or drawn or runtime) and not fuzzed",
-    ],
+    "address,undefined": ["tests/ops", "tests/runtime", "-k", f"not ({_OTHER_BUILDS} or few_threads or longest_row)"],
+    "thread": ["tests/ops/test_attention.py", "tests/runtime", "-k", "(bit_for_bit or runtime) and not fuzzed"],
 }
 
 

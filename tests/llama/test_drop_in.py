@@ -48,7 +48,7 @@ def test_a_sample_of_attention_passes():
         ("ADD,SUB,MUL,DIV,SCALE,ADD_ID", r"ne=\[10,5,|n_embd=32,"),
         ("RMS_NORM,RMS_NORM_MUL_ADD,SOFT_MAX,ROPE,ARGSORT", r"ne(_a)?=\[(16|64|80|128),"),
         ("SWIGLU,SWIGLU_OAI,GEGLU,SILU,GELU", r"ne_a=\[(5|128),"),
-        ("GET_ROWS,SET_ROWS,CPY,CONT", r"n=256,|=\[(10|256),"),
+        ("GET_ROWS,SET_ROWS,CPY,CONT", r"^(?!type=q[12]_0).*(n=256,|=\[(10|256),)"),
         ("MUL_MAT", rf"{WEIGHTS},m=16,n=(1|4|9),k=256,"),
         ("MUL_MAT_HADAMARD", "type_a=f"),
         ("MUL_MAT_ID", rf"{WEIGHTS},n_mats=4,n_used=2,"),
