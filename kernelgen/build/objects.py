@@ -1,6 +1,7 @@
 """Compiles each file of a tree once, however many libraries it ends up in."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,10 +31,14 @@ def compile_each(
     tree: SourceTree, names: Iterable[str], key: str, compile_one: Callable[[Path, str, Path], object]
 ) -> list[Path]:
     """`compile_one(root, name, folder)` fills the folder. Returns the folders."""
-    root, headers = on_disk(tree), digest({name: text for name, text in tree.files.items() if name.endswith(".h")})
+    root, headers = on_disk(tree), {Path(name).name: text for name, text in tree.files.items() if name.endswith(".h")}
 
     def one(name: str) -> Path:
-        return cached("objects", digest(key, headers, name, tree.files[name]), lambda out: compile_one(root, name, out))
+        texts = [tree.files[name]]
+        for text in texts:
+            included = (headers.get(header, "") for header in re.findall(r'#\s*include\s*["<](.+?)[">]', text))
+            texts += [header for header in dict.fromkeys(included) if header not in texts]
+        return cached("objects", digest(key, name, texts), lambda out: compile_one(root, name, out))
 
     order = list(names)
     largest_first = sorted(order, key=lambda name: -len(tree.files[name]))

@@ -16,7 +16,7 @@ from kernelgen.llama.tools import build_target
 from kernelgen.run.images import build_image, their_image
 from kernelgen.spec.load import load_specs, select
 from kernelgen.spec.model import Spec
-from kernelgen.terminal import note, progress, table
+from kernelgen.terminal import progress, table
 from kernelgen.verify import Result, cases_of, verify
 
 
@@ -75,10 +75,8 @@ def run_llama(args: Namespace) -> int:
         raise UsageError(f"{args.tool} is not one of llama.cpp's programs")
     with progress(f"Compiling for {args.on}"):
         if args.library == "llama.cpp":
-            environment = host_environment(their_image(arch, args.on, args.llama_cpp), None)
+            environment = host_environment(their_image(arch, args.on, args.llama_cpp))
         else:
-            environment = host_environment(build_image(specs, arch, args.on), specs)
-    if "GGML_HEXAGON_OPFILTER" in environment:
-        note(f"GGML_HEXAGON_OPFILTER='{environment['GGML_HEXAGON_OPFILTER']}'")
+            environment = host_environment(build_image(specs, arch, args.on))
     sys.stdout.flush()
     os.execve(tool, [str(tool), *args.arguments], environment)

@@ -52,8 +52,8 @@ def _request(call: Call) -> Request:
         for t, operand in zip(spec.inputs, call.inputs.values(), strict=True)
     ]
     positional: Iterator[View | None] = (v for t, v in zip(spec.inputs, views, strict=True) if not t.keyword)
-    words = np.array(call.params, np.int32)
-    scalars = {s.name: words.view(np.float32 if s.type == "f32" else np.int32)[s.param].item() for s in spec.scalars}
+    words = {name: np.int32(word) for name, word in call.scalars.items()}
+    scalars = {s.name: words[s.name].view(np.float32 if s.type == "f32" else np.int32).item() for s in spec.scalars}
 
     def argument(c_type: str, name: str) -> Argument:
         if "[" in c_type:
@@ -73,7 +73,7 @@ class HostedDevice:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-c", _WORKER, build_target(find_source(), "ggml-hexagon")],
-            env=host_environment(image, None) | settings,
+            env=host_environment(image) | settings,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kernelgen.spec.expression import Expr, Name, Number
+from kernelgen.spec.expression import Call, Expr, Name, Number
 
 # C's keywords, the macros that a kernel sees, and the job's own fields.
 _RESERVED = re.compile(
     r"asm|auto|bool|break|case|char|const|continue|default|do|double|else|enum|extern|false|float|for|free|goto|if"
     r"|inline|int|linux|long|malloc|offsetof|register|restrict|return|short|signed|sizeof|static|struct|switch|true"
     r"|typedef|typeof|union|unix|unsigned|void|volatile|while|alignas|alignof|constexpr|nullptr|static_assert"
-    r"|thread_local|op|path|slice_bytes|shared_bytes|FOLD|ACROSS_WORDS|NULL|TRY|TYPE|UNROLL|NO_UNROLL|SCHEDULE_BARRIER|REFUSE|i386|hexagon"
+    r"|thread_local|op|path|slice_bytes|shared_bytes|FOLD|ACROSS_WORDS|NULL|TRY|TYPE|UNROLL|UNROLL_4|ZEROS|NO_UNROLL|SCHEDULE_BARRIER|REFUSE|i386|hexagon"
     r"|(HTP|HVX|HAP|ARCH|EMU|ATOMIC|VTCM|U?INT[0-9A-Z]*|SIZE|PTRDIFF|WCHAR|WINT|SIG|F32|Q6|qf32|atomic)_.*"
     r"|(ALWAYS|NEVER)_INLINE|MUST_USE|LOG_ERROR|.*_"
 )
@@ -43,6 +43,13 @@ def c_float(value: float) -> str:
     with np.errstate(over="ignore"):
         single = np.float32(value)
     return f"{single!s}f" if np.isfinite(single) else f"{'-' * (value < 0)}__builtin_inff()"
+
+
+def saturating(expr: Expr) -> Expr:
+    """With products that stop short of overflow, for sizes that hostile arguments could make huge."""
+    if not isinstance(expr, Call):
+        return expr
+    return Call("capped_product" if expr.function == "*" else expr.function, tuple(map(saturating, expr.args)))
 
 
 def c_integer(expr: Expr, names: Mapping[str, str], context: int = 0) -> str:

@@ -6,7 +6,11 @@ bit g * bits % 8 of each byte. The C decoders and the Python repacking both come
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
+
+import gguf
+import numpy as np
 
 GROUPS = 8
 
@@ -21,21 +25,33 @@ class Plane:
 @dataclass(frozen=True)
 class Format:
     name: str
-    tile_bytes: int
+    stored_bytes: int  # Of `sharing` tiles.
     planes: tuple[Plane, ...]  # From the lowest bits up.
     # "words": as a group is. "pairs": a vector has two codes of each row, and then the next two.
     # "split": it has one code of each row, four times; groups take turns at the even and the odd K.
     order: Literal["words", "pairs", "split"]
     # "f16": one for each row. "f16 and minimum": interleaved. "two f16": one for each half of K.
-    scales: Literal["f16", "f16 and minimum", "two f16", "e8m0"]
+    # "two e4m3": likewise. "nibbles": a scale and a minimum for each half, times those of a block.
+    # "grid": there are no planes, but indices into a grid, signs, and a factor on the block's scale.
+    scales: Literal["f16", "f16 and minimum", "two f16", "e8m0", "two e4m3", "nibbles", "grid"]
     scales_at: int
     bias: int = 0
     table: tuple[int, ...] = ()
+    sharing: int = 1  # So many tiles are stored together: the planes of each, and then one set of scales.
+    block_scales: tuple[int, int] | None = None  # Eight tiles each hold a piece of them: its offset and its bytes.
 
     @property
     def pitch(self) -> int:
-        """In VTCM, where each tile begins a vector."""
-        return self.tile_bytes + -self.tile_bytes % 128
+        """In VTCM, where what is stored together begins a vector."""
+        return self.stored_bytes + -self.stored_bytes % 128
+
+    @property
+    def plane_bytes(self) -> int:
+        return 128 * sum(plane.bits for plane in self.planes)
+
+    @property
+    def in_halves(self) -> bool:
+        return self.scales in ("two f16", "two e4m3", "nibbles")
 
     def k_of(self, group: int, byte: int) -> int:
         return group // 2 * 8 + 2 * byte + group % 2 if self.order == "split" else 4 * group + byte
@@ -58,5 +74,21 @@ FORMATS = {
         Format("q4_k", 640, (_NIBBLES,), "split", "f16 and minimum", 512),
         Format("q5_k", 768, (_NIBBLES, Plane(640, 1)), "split", "f16 and minimum", 512),
         Format("q6_k", 896, (_NIBBLES, Plane(512, 2)), "words", "two f16", 768, bias=32),
+        Format("q1_0", 576, (Plane(0, 1),), "words", "f16", 512, table=(-1, 1), sharing=4),
+        Format("q2_0", 576, (Plane(0, 2),), "words", "f16", 512, bias=1, sharing=2),
+        Format("q2_k", 336, (Plane(0, 2),), "words", "nibbles", 256, block_scales=(320, 16)),
+        Format("q3_k", 512, (Plane(0, 2), Plane(256, 1, inverted=True)), "words", "two f16", 384, bias=4),
+        Format("iq2_xxs", 264, (), "words", "grid", 0, block_scales=(256, 8)),
+        Format("nvfp4", 576, (_NIBBLES,), "split", "two e4m3", 512, table=_TWICE_E2M1),
     )
 }
+
+
+@cache
+def grid_bits() -> list[list[int]]:
+    """IQ2_XXS's 256 points have eight values of 8, 25 or 43. These say which are above 8, and above 25,
+    in the order in which HVX looks bytes up."""
+    quantiser: Any = gguf.quants.IQ2_XXS
+    quantiser.init_grid()
+    points = quantiser.grid.reshape(2, 2, 64, 8).swapaxes(1, 2).reshape(256, 8)
+    return [np.packbits(points > least, axis=1, bitorder="little").ravel().tolist() for least in (8, 25)]

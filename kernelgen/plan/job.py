@@ -2,17 +2,19 @@
 
 import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernelgen.abi import pinned_abi
 from kernelgen.dtypes import DTYPES
-from kernelgen.plan.c import c_comment, c_integer, c_name, c_string
+from kernelgen.plan.c import c_comment, c_integer, c_name, c_string, saturating
 from kernelgen.plan.hook import plan_hook
+from kernelgen.plan.keep import plan_keep
 from kernelgen.plan.passes import Loop
 from kernelgen.plan.stream import StreamPlan, plan_stream
 from kernelgen.plan.tiles import halved, starting
-from kernelgen.spec.expression import Call, Name, names_in
+from kernelgen.spec.expression import Call, Name, Number, names_in
 from kernelgen.spec.integers import TENSOR_ATTRIBUTES
-from kernelgen.spec.model import RANK, Buffer, Route, Spec, Tensor
+from kernelgen.spec.model import RANK, Buffer, Route, Scalar, Spec, Tensor
 from kernelgen.spec.schedules import SCHEDULES
 
 OWN_OPCODES = 0x40000000
@@ -64,6 +66,7 @@ class PathPlan:
     cost: str
     tiles: tuple[tuple[str, str], ...]
     steps: tuple[Step, ...]
+    coarse: str | None
     buffers: tuple[BufferPlan, ...]
 
 
@@ -79,7 +82,8 @@ class Plan:
     has_indices: bool
     stream: StreamPlan | None
     hook: Loop | None
-    template: str
+    keep: tuple[str, ...]
+    template: str | Path
     headers: tuple[str, ...]
     tensors: tuple[TensorPlan, ...]
     scalars: tuple[ScalarPlan, ...]
@@ -88,6 +92,7 @@ class Plan:
     agreements: tuple[str, ...]
     requirements: tuple[Requirement, ...]
     sizes: tuple[tuple[str, str], ...]
+    derived: tuple[tuple[str, str], ...]
     buffers: tuple[BufferPlan, ...]
     buffer_names: tuple[str, ...]
     shared_names: tuple[str, ...]
@@ -106,7 +111,8 @@ def opcode_of(spec: Spec) -> int:
 def plan(spec: Spec) -> Plan:
     names, schedule = _c_names(spec), SCHEDULES[spec.schedule]
     tiles = tuple(dict.fromkeys(c_name(tile.name) for route in spec.routes for tile in route.tiles))
-    groups = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in spec.sizes), tiles)
+    groups: tuple[tuple[str, ...], ...] = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in spec.sizes), tiles)
+    groups += (tuple(c_name(name) for name, _ in spec.derived),)
     all_buffers = [*spec.buffers, *(buffer for route in spec.routes for buffer in route.buffers)]
     symbols, agreements = _bindings(spec, names)
     return Plan(
@@ -120,36 +126,34 @@ def plan(spec: Spec) -> Plan:
         has_indices=any(tensor.rows for tensor in spec.tensors),
         stream=plan_stream(spec, names) if schedule.defaults == "stream" else None,
         hook=plan_hook(spec) if schedule.hook and spec.formula else None,
-        template=schedule.template,
+        keep=plan_keep(spec) if spec.keep else (),
+        template=spec.template,
         headers=tuple(sorted({*schedule.headers, *(["logic.h"] if spec.formula else [])})),
         tensors=tuple(_tensor(spec, tensor) for tensor in spec.tensors),
-        scalars=tuple(
-            ScalarPlan(c_name(s.name), "float", f"float_of((uint32_t)op->params[{s.param}])")
-            if s.type == "f32"
-            else ScalarPlan(c_name(s.name), "uint32_t", f"(uint32_t)op->params[{s.param}]")
-            for s in spec.scalars
-        ),
+        scalars=tuple(map(_scalar, spec.scalars)),
         fields=tuple(group for group in groups if group),
         symbols=symbols,
         agreements=agreements,
         requirements=_requirements(spec, names),
         sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in spec.sizes),
+        derived=tuple((c_name(name), c_integer(saturating(expr), names)) for name, expr in spec.derived),
         buffers=_buffers(spec.buffers, names),
         buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if not buffer.shared)),
         shared_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if buffer.shared)),
-        slice_alignment=max(buffer.alignment for buffer in all_buffers),
+        slice_alignment=max((buffer.alignment for buffer in all_buffers), default=128),
         paths=tuple(_path(route, names, alone=len(spec.routes) == 1) for route in spec.routes),
         variants=tuple(_variant(variant) for variant in spec.variants),
     )
 
 
 def _c_names(spec: Spec) -> dict[str, str]:
-    fields = [*spec.symbols, *(s.name for s in spec.scalars), *(name for name, _ in spec.sizes)]
+    fields = [*spec.symbols, *(s.name for s in spec.scalars), *(name for name, _ in spec.sizes + spec.derived)]
     fields += [tile.name for route in spec.routes for tile in route.tiles]
     names = {name: f"job->{c_name(name)}" for name in fields}
     names |= {
         "npu.workers": "job->op->pool->size",
-        "npu.hmx": "hmx_queue_lock(job->op->hmx)",
+        "npu.hmx": "hmx_is_usable(job->op)",
+        "npu.devices": "job->op->group.count",
         "npu.vtcm": "job->op->vtcm_bytes",
     }
     names["npu.sources"] = "count_sources(job->op)"
@@ -159,6 +163,17 @@ def _c_names(spec: Spec) -> dict[str, str]:
         for attribute in TENSOR_ATTRIBUTES:
             names[f"{tensor.name}.{attribute}"] = f"tensor_{attribute}(job->{c_name(tensor.name)})"
     return names
+
+
+def _scalar(scalar: Scalar) -> ScalarPlan:
+    word = {
+        "out.shape": f"(op->dst[0] ? op->dst[0]->ne[{scalar.param}] : 0)",
+        "out.type": "tensor_type(op->dst[0])",
+        "nothing": str(scalar.default),
+    }.get(scalar.sent_in, f"(uint32_t)op->{scalar.sent_in}[{scalar.param}]")
+    if scalar.type == "f32":
+        return ScalarPlan(c_name(scalar.name), "float", f"float_of({word})")
+    return ScalarPlan(c_name(scalar.name), "uint32_t", word)
 
 
 def _tensor(spec: Spec, tensor: Tensor) -> TensorPlan:
@@ -179,6 +194,8 @@ def _bindings(spec: Spec, names: dict[str, str]) -> tuple[tuple[tuple[str, str],
         field = f"job->{c_name(tensor.name)}"
         subject = f"{c_string(spec.name)}, {c_string(tensor.name)}, {field}"
         stretches = SCHEDULES[spec.schedule].formula and tensor in spec.operands and tensor is not spec.inputs[0]
+        if tensor.packed > 1:
+            checks.append(f"check_packed({subject}, {tensor.packed})")
         if tensor.same_dtype_as:
             checks.append(f"check_same_type({subject}, job->{c_name(tensor.same_dtype_as)})")
         for position, size in enumerate(() if tensor.any_shape else tensor.shape):
@@ -226,6 +243,7 @@ def _path(route: Route, names: dict[str, str], alone: bool) -> PathPlan:
             Step(c_integer(step.condition, names), c_name(step.tile), c_integer(halved(tiles[step.tile]), names))
             for step in route.shrink
         ),
+        coarse=None if route.coarse == Number(0) else c_integer(route.coarse, names, 3),
         buffers=_buffers(route.buffers, names),
     )
 

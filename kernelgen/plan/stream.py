@@ -84,13 +84,14 @@ def _leaves(spec: Spec, operands: list[OperandPlan], domain: str) -> dict[str, t
         level = levels.get(operand.name, Level.ELEMENT)
         leaves[operand.name] = (level, f"hvx_load(p->in[{i}])" if level == Level.PANEL else f"load_at(in_{i}, i)")
     places = [
-        (Level.ELEMENT, "Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(p->at.column + i * F32_LANES)))"),
+        (Level.ELEMENT, "Q6_Vsf_equals_Vw(words_from(p->at.column + i * F32_LANES))"),
         (Level.ELEMENT, "splat_f32((float)(p->at.row + r))"),
         (Level.PANEL, "splat_f32((float)p->at.i2)"),
         (Level.PANEL, "splat_f32((float)p->at.i3)"),
     ]
     for axis, place in zip(reversed(spec.domain.shape), places, strict=True):
         leaves |= {f"{axis.expr.id}.index": place} if isinstance(axis.expr, Name) else {}
+    leaves |= {"out.column": places[0], "out.row": places[1]}
     return leaves | {"row.length": (Level.PANEL, f"splat_f32((float){domain}->ne[0])")}
 
 
@@ -107,7 +108,10 @@ def plan_stream(spec: Spec, names: Mapping[str, str]) -> StreamPlan:
         if spec.domain is not spec.output and graph.out.level == Level.ELEMENT:
             raise SpecError(f"{spec.file}: formula.out: has a value for each element, but the result has one column")
         passes, row_values = plan_passes(graph, {name: code for name, (_, code) in leaves.items()})
-        keeps_axes |= any(str(node.value).endswith(".index") for node in needed_by([graph.out]))
+        used = {str(node.value) for node in needed_by([graph.out])}
+        keeps_axes |= any(name.endswith((".index", ".row", ".column")) for name in used)
+        unfetched = ("operand_of(NULL, 0)", (("uniform", "true"),))
+        operands = [o if o.name in used else OperandPlan(o.name, *unfetched) for o in operands]
     chained = [spec.inputs.index(tensor) + 1 for tensor in spec.inputs if tensor.chained]
     reduces = spec.domain is not spec.output and bool(spec.formula)
     return StreamPlan(

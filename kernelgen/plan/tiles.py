@@ -29,7 +29,7 @@ class Choice:
 
 
 def _rounded(expr: Expr, tile: Tile) -> Expr:
-    return Call("round_up", (expr, Number(tile.multiple))) if tile.multiple > 1 else expr
+    return Call("round_up", (expr, tile.multiple)) if tile.multiple != Number(1) else expr
 
 
 def starting(tile: Tile) -> Expr:
@@ -65,13 +65,17 @@ def choose(spec: Spec, given: Mapping[str, int]) -> Choice:
         values[tile.name] = evaluate(starting(tile), values)
     alignment = max(b.alignment for b in (*spec.buffers, *(b for r in spec.routes for b in r.buffers)))
     while True:
+        for name, expr in spec.derived:
+            values[name] = evaluate(expr, values)
         buffers = spec.buffers + route.buffers
         placed, used = _lay_out([buffer for buffer in buffers if not buffer.shared], values, alignment)
         shared, shared_bytes = _lay_out([buffer for buffer in buffers if buffer.shared], values, alignment)
         total = shared_bytes + used * values["WORKERS"]
-        if total <= values["npu.vtcm"]:
+        fits = total <= values["npu.vtcm"]
+        steps = (step for step in route.shrink if not (fits and step.tile == "WORKERS"))
+        step = next((step for step in steps if evaluate(step.condition, values)), None)
+        if fits and not (step and evaluate(route.coarse, values)):
             return Choice(route.name, {name: values[name] for name in tiles}, placed, used, shared, shared_bytes)
-        step = next((step for step in route.shrink if evaluate(step.condition, values)), None)
         if not step:
             needed, granted = -(-total // 1024), values["npu.vtcm"] // 1024
             raise KernelError(

@@ -15,7 +15,7 @@ Reference = Callable[..., Array]
 def repeated(x: Array, like: Array) -> Array:
     """As ggml broadcasts: each axis is repeated whole."""
     x = four_axes(x)
-    return np.tile(x, [wanted // n for wanted, n in zip(four_axes(like).shape, x.shape, strict=True)]).reshape(
+    return np.tile(x, [wanted // max(n, 1) for wanted, n in zip(four_axes(like).shape, x.shape, strict=True)]).reshape(
         like.shape
     )
 

@@ -22,7 +22,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "and": np.logical_and, "or": np.logical_or, "not": np.logical_not, "where": np.where,
     "min": np.minimum, "max": np.maximum, "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "tanh": np.tanh, "sigmoid": sigmoid, "erf": erf,
-    "sin": np.sin, "cos": np.cos, "floor": np.floor,
+    "sin": np.sin, "cos": np.cos, "floor": np.floor, "//": np.floor_divide, "%": np.mod,
 }  # fmt: skip
 _REDUCTIONS: dict[str, Callable[..., object]] = {"sum": np.sum, "mean": np.mean, "amax": np.max, "amin": np.min}
 

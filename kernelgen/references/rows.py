@@ -89,6 +89,7 @@ def hadamard(a: Array) -> Array:
 REFERENCES: dict[str, Reference] = {
     "norm": lambda a, eps: (a - a.mean(axis=-1, keepdims=True)) / np.sqrt(a.var(axis=-1, keepdims=True) + eps),
     "l2_norm": lambda a, eps: a / np.maximum(np.linalg.norm(a, axis=-1, keepdims=True), eps),
+    "hadamard": hadamard,
     "rms_norm": rms_norm,
     "rms_norm_mul": rms_norm,
     "rms_norm_mul_add": rms_norm,

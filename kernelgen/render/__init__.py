@@ -1,18 +1,21 @@
 """Renders plans into a tree of C files."""
 
+import traceback
 from collections.abc import Sequence
 from functools import cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import jinja2
+import jinja2.sandbox
 
 from kernelgen.abi import pinned_abi
 from kernelgen.arch import Arch
 from kernelgen.dtypes import DTYPES
+from kernelgen.errors import SpecError
 from kernelgen.locations import TEMPLATES
-from kernelgen.plan.c import c_float
+from kernelgen.plan.c import c_comment, c_float
 from kernelgen.plan.fits import fits
-from kernelgen.plan.formats import FORMATS
+from kernelgen.plan.formats import FORMATS, grid_bits
 from kernelgen.plan.job import Plan, plan
 from kernelgen.render.tree import MARK, SourceTree
 from kernelgen.spec.model import Spec
@@ -27,8 +30,8 @@ def generate(specs: Sequence[Spec], arch: Arch) -> SourceTree:
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def _environment(kind: type[jinja2.Environment] = jinja2.Environment) -> jinja2.Environment:
+    environment = kind(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -39,6 +42,16 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def _own_template(file: Path, context: dict[str, object]) -> str:
+    """A user's template runs in Jinja's sandbox, so that it cannot reach Python."""
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        return _environment(jinja2.sandbox.SandboxedEnvironment).from_string(text).render(context)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
+        raise SpecError(f"{file}:{getattr(error, 'lineno', None) or [1, *lines][-1]}: {error}") from None
+
+
 def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
     context = {
         "arch": arch,
@@ -46,6 +59,7 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
         "dtypes": DTYPES.values(),
         "fits": fits(),
         "formats": FORMATS.values(),
+        "grid_bits": grid_bits(),
         "ops": plans,
     }
 
@@ -59,8 +73,10 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
             target = "main.c" if path.name == "main.c.j2" else name.removesuffix(".j2")
             files[target] = f"/* {MARK} from {name}. */\n" + (fill(name) if path.suffix == ".j2" else path.read_text())
     for op in plans:
-        heading = f"/* {MARK} from {op.origin} and {op.template}, for {arch.name}. */\n"
-        files[f"ops/{op.name}.c"] = heading + fill("ops/op.c.j2", plan=op)
+        own = op.template if isinstance(op.template, Path) else None
+        heading = f"/* {MARK} from {op.origin} and {c_comment(own.name) if own else op.template}, for {arch.name}. */\n"
+        body = _own_template(own, context | {"plan": op}) if own else fill(str(op.template), plan=op)
+        files[f"ops/{op.name}.c"] = heading + fill("ops/op.c.j2", plan=op, body=body)
     sources = sorted(name for name in files if PurePosixPath(name).suffix == ".c")
     files["CMakeLists.txt"] = f"# {MARK} from CMakeLists.txt.j2.\n" + fill("CMakeLists.txt.j2", sources=sources)
     return SourceTree(dict(sorted(files.items())))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelgen.dtypes import DType, find_dtype
+from kernelgen.abi import pinned_abi
+from kernelgen.dtypes import DTYPES, DType, find_dtype
 from kernelgen.errors import KernelError, unknown
 from kernelgen.run.tensors import Operand, to_operand
 from kernelgen.spec.expression import Name
@@ -21,9 +22,13 @@ class Call:
     spec: Spec
     inputs: dict[str, Operand | None]
     chained: tuple[Operand, ...]
-    params: tuple[int, ...]
+    scalars: dict[str, int]  # As words.
     dtype: DType
     shape: tuple[int, ...]  # Of the result, as the caller gets it.
+
+    def words(self, place: str) -> list[int]:
+        by_param = {s.param: self.scalars[s.name] for s in self.spec.scalars if s.sent_in == place}
+        return [by_param.get(i, 0) for i in range(max(by_param, default=-1) + 1)]
 
     @property
     def ne(self) -> tuple[int, ...]:
@@ -31,26 +36,30 @@ class Call:
 
 
 def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> Call:
-    keywords = _spread_lists(spec, keywords)
+    keywords = _spread_lists(spec, {dict(spec.spellings).get(name, name): value for name, value in keywords.items()})
     given, extra = _name_tensors(spec, tensors, keywords)
     inputs = {
-        t.name: None if given[t.name] is None else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride)
+        t.name: None if given[t.name] is None else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride, t.packed)
         for t in spec.inputs
     }
-    params = [0] * (max((scalar.param for scalar in spec.scalars), default=-1) + 1)
-    for scalar in spec.scalars:
-        params[scalar.param] = _encode(spec, scalar, keywords.get(scalar.name, scalar.default))
-    shape = _result_shape(spec, inputs, params)
+    scalars = {s.name: _encode(spec, s, keywords.get(s.name, s.default)) for s in spec.scalars}
+    shape, wanted = _result_shape(spec, inputs, scalars), keywords.get("dtype")
+    for scalar in (s for s in spec.scalars if s.sent_in == "out.type" and s.name in keywords):
+        wanted = next((d.name for d in DTYPES.values() if pinned_abi()[d.constant] == scalars[scalar.name]), "that")
+    dtype = _result_type(spec, inputs, wanted)
+    scalars |= {s.name: pinned_abi()[dtype.constant] for s in spec.scalars if s.sent_in == "out.type"}
+    if shape[-1] % dtype.block_elements:
+        raise KernelError(f"{spec.name}: a row of {shape[-1]} elements is not whole blocks of {dtype.name}")
     models = [given[name] for name in spec.output.like if given[name] is not None] or given.values()
     rank = max(len(getattr(value, "shape", ())) for value in list(models)[: 1 if spec.output.like else None])
     while len(shape) > rank and shape[0] == 1:
         del shape[0]
     chained = tuple(to_operand(f"{spec.name}: a further tensor", value, True) for value in extra)
-    return Call(spec, inputs, chained, tuple(params), _result_type(spec, inputs, keywords.get("dtype")), tuple(shape))
+    return Call(spec, inputs, chained, scalars, dtype, tuple(shape))
 
 
-def _result_shape(spec: Spec, inputs: Mapping[str, Operand | None], params: Sequence[int]) -> list[int]:
-    values = {scalar.name: params[scalar.param] for scalar in spec.scalars}
+def _result_shape(spec: Spec, inputs: Mapping[str, Operand | None], scalars: Mapping[str, int]) -> list[int]:
+    values = dict(scalars)
     for tensor in spec.inputs:
         operand = inputs[tensor.name]
         values[f"{tensor.name}.present"] = int(operand is not None)
@@ -98,6 +107,10 @@ def _encode(spec: Spec, scalar: Scalar, value: object) -> int:
     label = f"{spec.name}: {scalar.name}"
     if value is None:
         raise KernelError(f"{label} is missing, and has no default")
+    if scalar.sent_in == "nothing" and value != scalar.default:
+        raise KernelError(f"{label} must be {scalar.default}, as in ggml")
+    if isinstance(value, np.bool_) or (isinstance(value, float) and scalar.type == "i32" and value.is_integer()):
+        value = int(value)
     if scalar.choices and isinstance(value, str):
         if value not in scalar.choices:
             raise KernelError(f"{label}: {unknown('choice', value, scalar.choices)}")

@@ -1,4 +1,4 @@
-"""A started session and its memory, which runs one op at a time."""
+"""A group of devices and its memory, which runs one op at a time."""
 
 import math
 from typing import Any
@@ -11,13 +11,14 @@ from kernelgen.errors import KernelError
 from kernelgen.plan.job import opcode_of
 from kernelgen.run.batch import Batch, WireBuffer, WireOp, WireTensor
 from kernelgen.run.call import Call
-from kernelgen.run.link import Image, Link, SharedBuffer
+from kernelgen.run.group import Group
+from kernelgen.run.link import Image, SharedBuffer
 from kernelgen.run.repack import repacked
-from kernelgen.run.session import Session
 from kernelgen.run.tensors import Operand, packed_strides
 
 GUARD_BYTES = 256
 UNWRITTEN = 0xFF  # NaN in every float format.
+REPORTED = ("hmx_calls", "hvx_calls", "fallbacks")  # As in runtime/op.h.
 MAX_BYTES = (1 << 31) - (1 << 20)
 
 
@@ -36,29 +37,23 @@ def _sources(call: Call) -> list[Operand | None]:
 
 
 class Device:
-    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True) -> None:
-        self.link = Link(image, workers)
+    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True, devices: int = 1) -> None:
+        self.group = Group(image, workers, vtcm, hmx, devices)
+        self.session, self.link = self.group.sessions[0], self.group.sessions[0].link
         self._arena: SharedBuffer | None = None
-        try:
-            self.session = Session(self.link)
-            self.session.start(workers, vtcm, hmx)
-        except BaseException:
-            self.link.close()
-            raise
 
     def close(self) -> None:
-        self.link.close()
-        self.session.block.close()
+        self.group.close()
         if self._arena:
             self._arena.close()
 
     def _memory(self, size: int) -> SharedBuffer:
         if self._arena and self._arena.size < size:
-            self.session.release(self._arena)
+            self.group.release(self._arena)
             self._arena = None
         if not self._arena:
             self._arena = SharedBuffer(min(MAX_BYTES, 1 << max(22, size.bit_length())))
-            self.link.share(self._arena)
+            self.group.share(self._arena)
         return self._arena
 
     def stage(self, call: Call) -> tuple[Batch, Array]:
@@ -84,17 +79,20 @@ class Device:
             memory[end + GUARD_BYTES : total - GUARD_BYTES] = updated.packed().reshape(-1)
         indices = iter(range(len(tensors)))
         sources = [next(indices) if operand else None for operand in operands]
-        op = WireOp(opcode_of(call.spec), sources, [len(tensors) - 1], call.params)
+        op = WireOp(opcode_of(call.spec), sources, [len(tensors) - 1], call.words("params"), call.words("kernel_params"))
         return Batch([WireBuffer(arena.fd, arena.size)], tensors, [op]), memory[end:total]
 
     def run(self, call: Call) -> tuple[Array, dict[str, Any]]:
         """Returns the result's bytes, and the counts."""
         batch, guarded = self.stage(call)
-        self.link.take_counts()
-        status = self.session.submit(batch)["status"]
-        counts, log = self.link.take_counts(), self.link.take_log()
-        if status != pinned_abi()["HTP_STATUS_OK"]:
-            raise KernelError(log or f"{call.spec.name}: the library answered with status {status}")
+        self.group.take_counts()
+        self.group.take_log()
+        statuses = self.group.submit(batches := self.group.batches(batch))
+        counts, log = self.group.take_counts(), self.group.take_log()
+        if set(statuses) != {pinned_abi()["HTP_STATUS_OK"]}:
+            raise KernelError(log or f"{call.spec.name}: the library answered with status {max(statuses)}")
+        reports = [session.report(sent) for session, sent in zip(self.group.sessions, batches, strict=True)]
+        counts |= {name: max(report[i] for report in reports) for i, name in enumerate(REPORTED)}
         if (guarded[:GUARD_BYTES] != UNWRITTEN).any() or (guarded[-GUARD_BYTES:] != UNWRITTEN).any():
             raise KernelError(f"{call.spec.name}: the kernel wrote outside its result")
         return guarded[GUARD_BYTES:-GUARD_BYTES].copy(), counts

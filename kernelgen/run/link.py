@@ -28,6 +28,7 @@ class Kind(IntEnum):
 
 class Disturbance(IntEnum):
     FAIL_MAPPING, FAIL_VTCM, FAIL_THREAD, FAIL_POWER, FAIL_HMX_LOCK, WANT_VTCM, NEED_CALLBACKS = range(7)
+    HURRY, BREAK_HMX = range(7, 9)
 
 
 class DeviceLostError(KernelError):
@@ -87,6 +88,10 @@ class Link:
         self.process.wait()
         for resource in (self._calls, self._queue, self._log):
             resource.close()
+
+    def fileno(self) -> int:
+        """Readable when a packet waits, or the process has ended."""
+        return self._queue.fileno()
 
     def take_log(self) -> str:
         """What the device has logged since the last call."""

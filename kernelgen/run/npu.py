@@ -13,7 +13,8 @@ from kernelgen.arch import find_arch
 from kernelgen.errors import KernelError, UsageError, unknown
 from kernelgen.llama.host import HostedDevice
 from kernelgen.run.call import bind
-from kernelgen.run.device import Device
+from kernelgen.run.device import REPORTED, Device
+from kernelgen.run.group import MAX_DEVICES
 from kernelgen.run.images import LIBRARIES, build_image, their_image
 from kernelgen.run.link import DeviceLostError, Image
 from kernelgen.run.tensors import Quantized
@@ -33,14 +34,17 @@ class Stats:
     vector_instructions: int | None = None
     spills: int | None = None
     cycles: int | None = None  # Modelled.
+    hmx_calls: int = 0  # These three count all the calls of attention since `load`.
+    hvx_calls: int = 0
+    fallbacks: int = 0
 
 
 class Npu:
-    def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int) -> None:
+    def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int, devices: int = 1) -> None:
         self.stats = Stats()
         self._counts: dict[str, Any] = {}  # All that the device reported, for the benchmark.
         self._specs = {spec.name: spec for spec in specs}
-        self._start = partial(Device if image.strict else HostedDevice, image, workers, vtcm)
+        self._start = partial(partial(Device, devices=devices) if image.strict else HostedDevice, image, workers, vtcm)
         self._lock = threading.RLock()
         self._devices: list[
             Device | HostedDevice
@@ -60,7 +64,8 @@ class Npu:
             except (DeviceLostError, KeyboardInterrupt):
                 self.close()
                 raise
-            self.stats = Stats(**{f.name: self._counts[f.name] for f in fields(Stats) if f.name in self._counts})
+            counts = self._counts | {name: getattr(self.stats, name) + self._counts.get(name, 0) for name in REPORTED}
+            self.stats = Stats(**{f.name: counts[f.name] for f in fields(Stats) if f.name in counts})
         if call.dtype.numpy:
             return result.view(call.dtype.numpy).reshape(call.shape)
         return Quantized(result.reshape(*call.shape[:-1], call.dtype.row_bytes(call.shape[-1])), call.dtype.name)
@@ -101,9 +106,10 @@ def load(
     chip = find_arch(arch)
     workers = chip.hvx_units if threads is None else _in_range("threads", threads, pinned_abi()["HTP_OP_MAX_NHVX"])
     granted = chip.vtcm_bytes if vtcm is None else _in_range("vtcm", vtcm, chip.vtcm_bytes)
-    if devices != 1:
-        raise UsageError("devices must be 1: groups of devices are not implemented")
+    if _in_range("devices", devices, MAX_DEVICES) > 1 and library == "llama.cpp":
+        raise UsageError("llama.cpp's own library runs on one device")
     ops = load_specs(specs)
     if library not in LIBRARIES:
         raise UsageError(unknown("library", library, LIBRARIES))
-    return Npu(ops, their_image(chip, on) if library == "llama.cpp" else build_image(ops, chip, on), workers, granted)
+    image = their_image(chip, on) if library == "llama.cpp" else build_image(ops, chip, on)
+    return Npu(ops, image, workers, granted, int(devices))

@@ -51,6 +51,32 @@ def _q6_k(blocks: Array) -> tuple[Array, Array]:
     return _nibbles(blocks[:, :128], 64) | high.reshape(-1, 32) << 4, _as_bytes(scales[:, 0::2], scales[:, 1::2])
 
 
+def _fields(packed: Array, bits: int) -> Array:
+    """Along a new last axis, from the lowest bits up."""
+    fields: Array = packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+    return fields
+
+
+def _narrow(bits: int) -> Unpacker:
+    return lambda blocks: (_fields(blocks[:, 2:], bits).reshape(-1, 32), np.repeat(blocks[:, :2], 4 // bits, axis=0))
+
+
+def _two_bits(packed: Array) -> Array:
+    return _fields(packed.reshape(-1, 32), 2).swapaxes(1, 2).reshape(-1, 32)
+
+
+def _q2_k(blocks: Array) -> tuple[Array, Array]:
+    of_block = np.repeat(blocks[:, 80:] ^ np.array([0, 0, 0, 128], np.uint8), 8, axis=0)
+    return _two_bits(blocks[:, 16:80]), np.hstack([blocks[:, :16].reshape(-1, 2), of_block])
+
+
+def _q3_k(blocks: Array) -> tuple[Array, Array]:
+    low, high = (_fields(blocks[:, at], n).swapaxes(1, 2) for at, n in ((np.s_[96:104], 4), (np.s_[104:108], 2)))
+    scales = _half(blocks, 108) * ((low.reshape(-1, 16) | high.reshape(-1, 16) << 4).view(np.int8) - 32)
+    third = _fields(blocks[:, :32], 1).swapaxes(1, 2).reshape(-1, 32)
+    return _two_bits(blocks[:, 32:96]) | third << 2, _as_bytes(scales[:, 0::2], scales[:, 1::2])
+
+
 _UNPACKERS: dict[str, Unpacker] = {
     "q4_0": _plain(2),
     "q4_1": _plain(4),
@@ -62,6 +88,12 @@ _UNPACKERS: dict[str, Unpacker] = {
     "q4_k": _q4_k_or_q5_k,
     "q5_k": _q4_k_or_q5_k,
     "q6_k": _q6_k,
+    "q1_0": _narrow(1),
+    "q2_0": _narrow(2),
+    "q2_k": _q2_k,
+    "q3_k": _q3_k,
+    "iq2_xxs": lambda blocks: (blocks[:, 2:].reshape(-1, 8), np.repeat(blocks[:, :2], 8, axis=0)),
+    "nvfp4": lambda blocks: (_nibbles(blocks[:, 4:], 8), blocks[:, :4].reshape(-1, 2)),
 }
 
 
@@ -73,7 +105,7 @@ def _in_tiles(runs: Array, ne: tuple[int, ...]) -> Array:
 
 
 def _pack(layout: Format, codes: Array, scales: Array) -> Array:
-    tiles, low = np.zeros((len(codes), layout.tile_bytes), np.uint8), 0
+    tiles, low = np.zeros((len(codes), layout.stored_bytes), np.uint8), 0
     for plane in layout.planes:
         for group in range(GROUPS):
             fields = codes[:, :, [layout.k_of(group, byte) for byte in range(4)]]
@@ -83,10 +115,24 @@ def _pack(layout: Format, codes: Array, scales: Array) -> Array:
             at = plane.offset + group * plane.bits // 8 * 128
             tiles[:, at : at + 128] |= vector << group * plane.bits % 8
         low += plane.bits
-    if layout.scales == "two f16":
-        scales = scales.reshape(-1, 32, 2, 2).swapaxes(1, 2)
-    tiles[:, layout.scales_at : layout.scales_at + scales[0].size] = scales.reshape(len(tiles), -1)
+    if not layout.planes:
+        tiles[:, : codes[0].size] = codes.reshape(len(tiles), -1)
+    if layout.sharing > 1:
+        planes = tiles[:, : layout.plane_bytes].reshape(-1, layout.sharing * layout.plane_bytes)
+        tiles, scales = np.pad(planes, ((0, 0), (0, layout.stored_bytes - planes.shape[1]))), scales[:: layout.sharing]
+    _add_scales(layout, tiles, scales)
     return tiles
+
+
+def _add_scales(layout: Format, tiles: Array, scales: Array) -> None:
+    """A row's scales end with those of its block, if the format has any."""
+    if layout.block_scales:
+        at, size = layout.block_scales
+        scales, of_block = scales[..., : -size // 4], scales[::8, :, -size // 4 :]
+        tiles[:, at:] = of_block.reshape(len(of_block), 32, -1, 2).swapaxes(1, 2).reshape(-1, size)
+    if layout.in_halves:
+        scales = scales.reshape(len(tiles), 32, 2, -1).swapaxes(1, 2)
+    tiles[:, layout.scales_at : layout.scales_at + scales[0].size] = scales.reshape(len(tiles), scales[0].size)
 
 
 def repacked(weights: Operand) -> Operand:
@@ -104,7 +150,8 @@ def repacked(weights: Operand) -> Operand:
         tiles, dtype = np.ascontiguousarray(pairs).reshape(-1, 1024).view(np.uint8), DTYPES["f16"]
     else:
         return weights
-    row, rows_padded = ne[0] // 32 * tiles.shape[1] // 32, ne[1] + -ne[1] % 32
+    rows_padded = ne[1] + -ne[1] % 32
+    row = tiles.size // (rows_padded * ne[2] * ne[3])
     nb = (dtype.block_bytes, row, row * rows_padded, row * rows_padded * ne[2])
     return Operand(
         dtype, ne, nb, tiles.reshape(-1), pinned_abi()["HTP_TENSOR_WEIGHT"] | pinned_abi()["HTP_TENSOR_TILED"]

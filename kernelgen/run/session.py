@@ -22,7 +22,7 @@ class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.block = SharedBuffer(QUEUE_BYTES)
-        self._sequence = 0
+        self.sequence = 0
         link.share(self.block)
         uri = b"file:///libggml-htp.so?htp_iface_skel_handle_invoke&_modver=1.0\0"
         error, self.handle, _ = link.invoke(0, 2 << 16 | 1, [struct.pack("<I", len(uri)), uri])
@@ -58,17 +58,29 @@ class Session:
     def release(self, buffer: SharedBuffer) -> None:
         self.call(Method.MUNMAP, struct.pack("<I", buffer.fd))
         self.link.unshare(buffer)
-        buffer.close()
+
+    def send(self, batch: Batch, n_traces: int = 0) -> None:
+        abi, block = pinned_abi(), batch.block()
+        self.sequence += 1
+        self.block.memory[: len(block)] = block
+        traces = n_traces * abi["HTP_OP_MAX_NTHREADS"] * abi.structs["htp_trace_desc"].size
+        self.link.write_packet(batch.request(self.sequence, n_traces), [(self.block.fd, len(block) + traces, 0)])
+
+    def receive(self) -> np.void:
+        response: np.void = np.frombuffer(self.link.read_packet()[0], pinned_abi().record("htp_opbatch_rsp"))[0]
+        return response
 
     def submit(self, batch: Batch, n_traces: int = 0) -> np.void:
         """Returns the response."""
-        abi, block = pinned_abi(), batch.block()
-        self._sequence += 1
-        self.block.memory[: len(block)] = block
-        traces = n_traces * abi["HTP_OP_MAX_NTHREADS"] * abi.structs["htp_trace_desc"].size
-        return self.exchange(batch.request(self._sequence, n_traces), [(self.block.fd, len(block) + traces, 0)])
+        self.send(batch, n_traces)
+        return self.receive()
 
     def exchange(self, message: bytes, buffers: Sequence[tuple[int, int, int]]) -> np.void:
         self.link.write_packet(message, buffers)
-        response: np.void = np.frombuffer(self.link.read_packet()[0], pinned_abi().record("htp_opbatch_rsp"))[0]
-        return response
+        return self.receive()
+
+    def report(self, batch: Batch) -> list[int]:
+        """What the last op of the batch that was just answered left in its profile record."""
+        record = pinned_abi().record("htp_prof_desc")
+        words: list[int] = np.frombuffer(self.block.memory, record, 1, len(batch.block()) - record.itemsize)["pmu"][0].tolist()
+        return words

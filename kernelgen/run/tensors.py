@@ -66,7 +66,7 @@ def packed_strides(dtype: DType, ne: tuple[int, ...]) -> tuple[int, ...]:
     return (dtype.block_bytes, row, row * ne[1], row * ne[1] * ne[2])
 
 
-def to_operand(label: str, value: object, any_stride: bool) -> Operand:
+def to_operand(label: str, value: object, any_stride: bool, packed_axes: int = 0) -> Operand:
     """A view keeps its strides, unless ggml or the op cannot express them."""
     if not isinstance(value, np.ndarray | Quantized):
         raise KernelError(f"{label} must be a numpy array, not {type(value).__name__}")
@@ -79,6 +79,7 @@ def to_operand(label: str, value: object, any_stride: bool) -> Operand:
     ne = (*reversed(value.shape), *(1,) * (RANK - array.ndim))
     array = array.reshape((1,) * (RANK - array.ndim) + array.shape)
     gaps_in_rows = array.shape[-1] > 1 and array.strides[-1] != array.itemsize and not (any_stride and dtype.numpy)
+    gaps_in_rows |= bool(packed_axes and array.size) and not array[(0,) * (RANK - packed_axes)].flags.c_contiguous
     if min(array.strides) < 0 or gaps_in_rows or not array.flags.aligned:
         array = array.copy()
     packed = packed_strides(dtype, ne)

@@ -29,8 +29,9 @@ def with_parent(table: Table, by_name: Mapping[str, Table], heirs: tuple[str, ..
         raise table.error("extends", unknown("op", parent, by_name))
     if parent in lineage:
         raise table.error("extends", f"goes round in a cycle: {' -> '.join((*lineage, parent))}")
-    inherited = with_parent(by_name[parent], by_name, lineage).data
-    return replace(table, data=_merged({k: v for k, v in inherited.items() if k not in _NOT_INHERITED}, table.data))
+    inherited = with_parent(by_name[parent], by_name, lineage)
+    data = _merged({key: value for key, value in inherited.data.items() if key not in _NOT_INHERITED}, table.data)
+    return replace(table, data=data, ancestors=(by_name[parent], *inherited.ancestors))
 
 
 @cache
@@ -41,6 +42,6 @@ def _defaults(name: str) -> dict[str, Any]:
 def with_defaults(table: Table) -> Table:
     name = table.get("schedule", str)
     if name not in SCHEDULES:
-        raise table.error("schedule", unknown("schedule", name, (key for key, s in SCHEDULES.items() if s.formula)))
+        raise table.error("schedule", unknown("schedule", name, (key for key, s in SCHEDULES.items() if s.public)))
     defaults = SCHEDULES[name].defaults
     return replace(table, data=_merged(_defaults(defaults), table.data)) if defaults else table

@@ -13,9 +13,14 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     "round_up": lambda a, b: -(-a // b) * b,
 }  # fmt: skip
 
-FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "floor_pow2": 1, "where": 3}
-MACHINE_NAMES = ("npu.workers", "npu.hmx", "npu.vtcm", "npu.sources")
-TENSOR_ATTRIBUTES = ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous")
+FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "floor_pow2": 1, "where": 3, "windows": 5}
+MACHINE_NAMES = ("npu.workers", "npu.hmx", "npu.vtcm", "npu.sources", "npu.devices")
+TENSOR_ATTRIBUTES = ("present", "row_bytes", "element_bytes", "type", "tiled", "contiguous", "unit_stride")
+
+
+def windows(length: int, size: int, stride: int, padding: int, dilation: int) -> int:
+    """As ggml counts them: the division rounds towards zero."""
+    return max(int((length + 2 * padding - dilation * (size - 1) - 1) / stride) + 1, 0) if stride > 0 else 0
 
 
 def evaluate(expr: Expr, values: Mapping[str, int]) -> int:
@@ -35,4 +40,6 @@ def evaluate(expr: Expr, values: Mapping[str, int]) -> int:
             return int(bool(first or evaluate(expr.args[1], values)))
         case "where":
             return evaluate(expr.args[1 if first else 2], values)
+        case "windows":
+            return windows(first, *(evaluate(arg, values) for arg in expr.args[1:]))
     return int(_BINARY[expr.function](first, evaluate(expr.args[1], values)))

@@ -67,9 +67,11 @@ def _add(known: tuple[Spec, ...], tables: list[Table], built_in: bool) -> tuple[
 def _aliases(aliases: Table, spec: Spec) -> Iterator[Spec]:
     for name in aliases:
         defaults = aliases.table(aliases.check_name(name, name))
-        defaults.allow(*(scalar.name for scalar in spec.scalars))
+        names = [scalar.name for scalar in spec.scalars]
+        spellings = tuple((own, meant) for own, meant in defaults.data.items() if meant in names and own not in names)
+        defaults.allow(*names, *dict(spellings))
         scalars = tuple(
             replace(s, default=defaults.get(s.name, float if s.type == "f32" else int)) if s.name in defaults else s
             for s in spec.scalars
         )
-        yield replace(spec, name=name, scalars=scalars, alias_of=spec)
+        yield replace(spec, name=name, scalars=scalars, spellings=spellings, alias_of=spec)

@@ -7,6 +7,7 @@ from kernelgen.dtypes import DType
 from kernelgen.spec.expression import Expr
 
 RANK = 4
+SCALAR_PLACES = ("params", "kernel_params", "out.shape", "out.type", "nothing")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Tensor:
     keyword: bool = False
     broadcast: bool = False  # Each axis may be a divisor of its size, and is then repeated.
     any_stride: bool = False
+    packed: int = 0  # So many of its last axes have no gaps.
     tiled: bool = False  # It may be in the host's tiled layout.
     weights: bool = False  # It may, and the Python API repacks it.
     several: bool = False
@@ -58,13 +60,19 @@ class Scalar:
     param: int
     default: float | None = None
     choices: tuple[str, ...] = ()
+    sent_in: str = "params"  # One of SCALAR_PLACES. `param` counts within it.
+
+    @property
+    def usual(self) -> float:
+        """Its default, or a value that is no special case."""
+        return self.default if self.default is not None else 0.37 if self.type == "f32" else 0 if self.choices else 3
 
 
 @dataclass(frozen=True)
 class Tile:
     name: str
     start: Expr
-    multiple: int = 1
+    multiple: Expr
 
 
 @dataclass(frozen=True)
@@ -93,15 +101,19 @@ class Route:
     tiles: tuple[Tile, ...]
     buffers: tuple[Buffer, ...]
     shrink: tuple[Shrink, ...]
+    coarse: Expr  # While it holds, tiles shrink although they fit.
 
 
 @dataclass(frozen=True)
 class Spec:
     name: str
     file: Path
+    lineage: tuple[str, ...]  # The name of its kernel, and then of each op that this extends.
     built_in: bool
     summary: str
     schedule: str
+    template: str | Path  # Among the built-in ones, or a user's file.
+    reference: Path | None
     opcodes: tuple[str, ...]  # llama.cpp's names for it, without HTP_OP_.
     inputs: tuple[Tensor, ...]
     output: Tensor
@@ -112,12 +124,16 @@ class Spec:
     symbols: tuple[str, ...]
     requirements: tuple[Written, ...]
     sizes: tuple[tuple[str, Expr], ...]
+    derived: tuple[tuple[str, Expr], ...]  # Sizes that follow from the tiles.
     buffers: tuple[Buffer, ...]
     routes: tuple[Route, ...]
     variants: tuple[dict[str, bool], ...]
     formula: tuple[tuple[str, Expr], ...]
+    keep: tuple[tuple[str, Expr], ...]  # Which keys attention sees.
     example: tuple[tuple[str, Expr], ...]  # The sizes that `explain` assumes.
     samples: dict[str, tuple[float, ...]]  # What `verify` draws from.
+    cases: tuple[dict[str, int | float | str], ...]
+    spellings: tuple[tuple[str, str], ...] = ()  # An alias's own names for scalars.
     alias_of: "Spec | None" = None
 
     @property

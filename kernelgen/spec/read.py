@@ -1,23 +1,27 @@
 """Reads one spec, once it has all that it inherits."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from kernelgen.abi import pinned_abi
 from kernelgen.dtypes import DTYPES
 from kernelgen.errors import unknown
 from kernelgen.spec.expression import Expr
-from kernelgen.spec.formula import read_formula, read_views
+from kernelgen.spec.formula import read_formula, read_hooks, read_views
 from kernelgen.spec.integers import FUNCTIONS, MACHINE_NAMES, TENSOR_ATTRIBUTES
 from kernelgen.spec.model import Scalar, Spec, Tensor
-from kernelgen.spec.schedules import SCHEDULES, Schedule
+from kernelgen.spec.samples import read_cases, read_samples
+from kernelgen.spec.schedules import SCHEDULES, Schedule, built_in_templates
 from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
 from kernelgen.spec.streaming import check_agreement, find_domain, find_operands, index_names, stream_sizes
 from kernelgen.spec.table import Table
 from kernelgen.spec.tiling import read_buffers, read_example, read_routes, read_sizes, read_variants
 
 FORMAT = 1
+RUNTIME_OPCODES = ("FENCE", "MDEV_GROUP", "CPY_FENCE", "ALLREDUCE", "ALLREDUCE_ADD")
 _KEYS = (
-    "format", "name", "summary", "schedule", "extends", "opcode", "require", "shrink", "aliases",
+    "format", "name", "summary", "schedule", "extends", "opcode", "require", "shrink", "coarse", "aliases",
+    "template", "reference", "derived",
     "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
 )  # fmt: skip
 _STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
@@ -37,7 +41,7 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     given = _integer_names(tensors, scalars)
     symbols = find_symbols(section, tensors, set(given))
     _check_clashes(table, tensors, scalars, symbols)
-    for scalar in (scalar for scalar in scalars if scalar.name in schedule.hook):
+    for scalar in (scalar for scalar in scalars if schedule.hook and scalar.name in (*schedule.hook, "keep")):
         raise table.table("scalars").error(scalar.name, f'"{scalar.name}" is already a name in the formula')
     names = symbols + given
 
@@ -55,10 +59,9 @@ def read_spec(table: Table, built_in: bool) -> Spec:
             *index_names(domain),
         ]
         formula = read_formula(table.table("formula"), visible, schedule.reductions)
+    keep: tuple[tuple[str, Expr], ...] = ()
     if schedule.hook and "formula" in table:
-        formula = read_formula(
-            table.table("formula"), [*schedule.hook, *(s.name for s in scalars)], False, schedule.hook[0]
-        )
+        formula, keep = read_hooks(table.table("formula"), [*schedule.hook, *(s.name for s in scalars)])
     if schedule.formula and not built_in and "extends" not in table:
         check_agreement(section, operands, domain)
     written_sizes = table.table("sizes")
@@ -74,9 +77,12 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     return Spec(
         name=table.get("name", str),
         file=table.file,
+        lineage=tuple(spec.data["name"] for spec in (table, *table.ancestors)),
         built_in=built_in,
         summary=table.get("summary", str, ""),
         schedule=table.get("schedule", str),
+        template=_own_file(table, "template") or table.get("template", str, schedule.template),
+        reference=_own_file(table, "reference"),
         opcodes=_read_opcodes(table),
         inputs=tuple(tensors[:-1]),
         output=tensors[-1],
@@ -87,27 +93,46 @@ def read_spec(table: Table, built_in: bool) -> Spec:
         symbols=tuple(symbols),
         requirements=tuple(requirements),
         sizes=tuple(sizes),
-        buffers=read_buffers(table.table("vtcm"), names + everywhere),
+        derived=tuple(read_sizes(table.table("derived"), names + everywhere)),
+        buffers=read_buffers(table.table("vtcm"), [*names, *everywhere, *table.table("derived")]),
         routes=routes,
         variants=read_variants(table.table("variants")),
         formula=formula,
+        keep=keep,
         example=read_example(table.table("example"), symbols),
-        samples=_read_samples(table.table("verify"), tensors, scalars),
+        samples=read_samples(table.table("verify"), tensors, scalars),
+        cases=read_cases(table.table("verify"), symbols, tensors, scalars),
     )
 
 
 def _check_schedule(table: Table, schedule: Schedule, built_in: bool) -> None:
-    if not (schedule.formula or built_in or "extends" in table):
-        raise table.error("schedule", 'a new op has the schedule "map" or "rows", or extends a built-in op')
+    if not (schedule.public or built_in or "extends" in table):
+        raise table.error("schedule", 'a new op has the schedule "map", "rows" or "sweep", or extends a built-in op')
+    for key in ("template", "reference") if not (schedule.template or built_in or "extends" in table) else ():
+        table.get(key, str)
     if "formula" in table and not (schedule.formula or schedule.hook):
         raise table.error("formula", f'the schedule "{table.data["schedule"]}" takes no formula')
+
+
+def _own_file(table: Table, key: str) -> Path | None:
+    """A user's file lies beside the spec. A built-in template's name begins with its folder."""
+    name = table.get(key, str, "")
+    if not name or (key == "template" and name in built_in_templates()):
+        return None
+    folder = next((spec for spec in table.ancestors[::-1] if spec.data.get(key) == name), table).file.parent
+    file = folder / name
+    if "\0" in name or not file.is_file():
+        raise table.error(key, f"there is no file {file}")
+    if not file.resolve().is_relative_to(folder.resolve()):
+        raise table.error(key, "must lie in the spec's folder")
+    return file
 
 
 def _read_opcodes(table: Table) -> tuple[str, ...]:
     known = [
         name.removeprefix("HTP_OP_")
         for name in pinned_abi().enums["htp_op_code"]
-        if name[7:] not in ("FENCE", "INVALID")
+        if name[7:] not in (*RUNTIME_OPCODES, "INVALID")
     ]
     written = table.data.get("opcode", [])
     opcodes = written if isinstance(written, list) else [written]
@@ -115,20 +140,6 @@ def _read_opcodes(table: Table) -> tuple[str, ...]:
         if opcode not in known:
             raise table.error("opcode", unknown("opcode", opcode, known))
     return tuple(dict.fromkeys(opcodes))
-
-
-def _read_samples(verify: Table, tensors: list[Tensor], scalars: list[Scalar]) -> dict[str, tuple[float, ...]]:
-    verify.allow("bound", *(tensor.name for tensor in tensors[:-1]), *(scalar.name for scalar in scalars))
-    samples = {}
-    for name in verify:
-        is_range = any(tensor.name == name for tensor in tensors)
-        values = verify.get(name, list) if is_range else [verify.get(name, float)]
-        if len(values) != 1 + is_range or any(
-            type(value) not in (int, float) or not abs(value) < 3e38 for value in values
-        ):
-            raise verify.error(name, "must be the least and the greatest value" if is_range else "must be finite")
-        samples[name] = tuple(sorted(values))
-    return samples
 
 
 def _check_clashes(table: Table, tensors: list[Tensor], scalars: list[Scalar], symbols: list[str]) -> None:
@@ -139,6 +150,8 @@ def _check_clashes(table: Table, tensors: list[Tensor], scalars: list[Scalar], s
         "tensors": [*symbols, *(t.name for t in tensors)],
         "scalars": [s.name for s in scalars],
         "views": list(table.table("views")),
+        "derived": list(table.table("derived")),
+        "tiling": [name for name in table.table("tiling") if name not in _STREAM_NAMES],
     }
     for section, names in (
         sections | {"sizes": [name for name in table.table("sizes") if name not in _STREAM_NAMES]}

@@ -1,5 +1,6 @@
 """Reads a spec's tensors and scalars."""
 
+from dataclasses import replace
 from typing import Any
 
 from kernelgen.abi import pinned_abi
@@ -7,13 +8,13 @@ from kernelgen.dtypes import DTYPES, DType, find_dtype
 from kernelgen.errors import unknown
 from kernelgen.spec.expression import Name, Number, names_in
 from kernelgen.spec.integers import FUNCTIONS
-from kernelgen.spec.model import RANK, Scalar, Tensor, Written
+from kernelgen.spec.model import RANK, SCALAR_PLACES, Scalar, Tensor, Written
 from kernelgen.spec.schedules import FORMULA_DTYPES, Schedule
 from kernelgen.spec.table import Table
 
 _INPUT_FLAGS = ("optional", "keyword", "broadcast", "any_stride", "tiled", "weights", "several", "chained", "skips")
-_INPUT_KEYS = (*_INPUT_FLAGS, "slot", "rows", "along", "absent")
-_OUTPUT_KEYS = ("any_stride", "any_shape", "rows", "updates", "like")
+_INPUT_KEYS = (*_INPUT_FLAGS, "slot", "rows", "along", "absent", "packed")
+_OUTPUT_KEYS = ("any_stride", "any_shape", "rows", "updates", "like", "packed")
 
 
 def read_tensors(tensors: Table, schedule: Schedule) -> list[Tensor]:
@@ -54,6 +55,7 @@ def _read_tensor(tensors: Table, name: str, position: int, schedule: Schedule) -
             raise table.error(key, unknown("input", other, set(tensors) - {"out"}))
     settings: dict[str, Any] = {flag: table.get(flag, bool, False) for flag in (*_INPUT_FLAGS, "any_shape")}
     settings |= references | {"along": table.get("along", str, "") or None, "absent": table.get("absent", float, 0)}
+    settings |= {"packed": min(max(table.get("packed", int, 0), 0), RANK)}
     settings |= {"like": tuple(table.get("like", list, [])), "tiled": settings["tiled"] or settings["weights"]}
     return Tensor(name, (*padding, *shape), len(shape), dtypes, table.get("slot", int, position), model, **settings)
 
@@ -91,15 +93,21 @@ def find_symbols(table: Table, tensors: list[Tensor], others: set[str]) -> list[
 
 def read_scalars(scalars: Table) -> list[Scalar]:
     result: list[Scalar] = []
-    count = pinned_abi()["HTP_OP_MAX_PARAMS"]
     for name in scalars:
         table = scalars.table(scalars.check_name(name, name), shorthand="type")
-        table.allow("type", "default", "param")
-        places = [*range(result[-1].param + 1 if result else 0, count), *range(count + 1)]
-        param = table.get("param", int, next(place for place in places if all(s.param != place for s in result)))
-        if not 0 <= param < count or any(s.param == param for s in result):
+        table.allow("type", "default", "param", "sent_in")
+        place = table.get("sent_in", str, "params")
+        if place not in SCALAR_PLACES:
+            raise table.error("sent_in", unknown("place", place, SCALAR_PLACES))
+        count = RANK if place == "out.shape" else pinned_abi()["HTP_OP_MAX_PARAMS"]
+        taken = [s.param for s in result if s.sent_in == place]
+        places = [*range(taken[-1] + 1 if taken else 0, count), *range(count + 1)]
+        param = table.get("param", int, next(place for place in places if place not in taken))
+        if not 0 <= param < count or param in taken:
             raise scalars.error(name, f"needs a free place among an op's {count} params")
-        result.append(_read_scalar(table, name, param))
+        result.append(replace(_read_scalar(table, name, param), sent_in=place))
+        if place != "params" and (result[-1].type != "i32" or (place == "nothing" and result[-1].default is None)):
+            raise table.error("sent_in", "is for an i32, and one that is not sent needs a default")
     return result
 
 

@@ -35,7 +35,7 @@ def check_agreement(table: Table, operands: tuple[Tensor, ...], domain: Tensor) 
 
 
 def index_names(domain: Tensor) -> list[str]:
-    return [f"{axis.expr.id}.index" for axis in domain.shape if isinstance(axis.expr, Name)]
+    return ["out.row", "out.column", *(f"{a.expr.id}.index" for a in domain.shape if isinstance(a.expr, Name))]
 
 
 def stream_sizes(

@@ -25,6 +25,7 @@ class Table:
     lines: tuple[str, ...]
     path: tuple[str, ...]
     data: dict[str, Any]
+    ancestors: tuple["Table", ...] = ()  # The specs that it extends, as they are written.
 
     @staticmethod
     def read(file: Path) -> "Table":

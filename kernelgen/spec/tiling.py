@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from kernelgen.spec.expression import Expr, names_in
+from kernelgen.spec.expression import Expr, Number, names_in
 from kernelgen.spec.integers import FUNCTIONS, evaluate
 from kernelgen.spec.model import Buffer, Route, Shrink, Tile
 from kernelgen.spec.table import Table
@@ -24,11 +24,10 @@ def _read_tiles(tiling: Table, names: list[str]) -> list[Tile]:
     for name in tiling:
         table = tiling.table(tiling.check_name(name, name), shorthand="start")
         table.allow("start", "multiple")
-        if table.get("multiple", int, 1) < 1:
+        multiple = _integer(table, "multiple", names, 1)
+        if isinstance(multiple, Number) and multiple.value < 1:
             raise table.error("multiple", "must be positive")
-        tiles.append(
-            Tile(name, _integer(table, "start", names + [t.name for t in tiles]), table.get("multiple", int, 1))
-        )
+        tiles.append(Tile(name, _integer(table, "start", names + [t.name for t in tiles]), multiple))
     return tiles
 
 
@@ -55,20 +54,27 @@ def _read_shrink(table: Table, names: list[str], tiles: list[str]) -> tuple[Shri
 
 def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
     common, paths = _read_tiles(spec.table("tiling"), names), spec.table("paths")
-    common_names = [tile.name for tile in common]
+    common_names, derived = [tile.name for tile in common], list(spec.table("derived"))
+    if "WORKERS" not in common_names:
+        raise spec.table("tiling").error("WORKERS", "is missing")
     routes = []
     for name in paths:
         path = paths.table(paths.check_name(name, name))
-        path.allow("when", "cost", "shrink", "tiling", "vtcm")
+        path.allow("when", "cost", "shrink", "coarse", "tiling", "vtcm")
         tiles = (*common, *_read_tiles(path.table("tiling"), names + common_names))
         tile_names = [tile.name for tile in tiles]
         when, cost = _integer(path, "when", names, 1), _integer(path, "cost", names, 0)
-        buffers = read_buffers(path.table("vtcm"), names + tile_names)
-        routes.append(Route(name, when, cost, tiles, buffers, _read_shrink(path, names, tile_names)))
+        buffers = read_buffers(path.table("vtcm"), names + tile_names + derived)
+        shrink, coarse = (
+            _read_shrink(path, names + derived, tile_names),
+            _integer(path, "coarse", names + derived + tile_names, 0),
+        )
+        routes.append(Route(name, when, cost, tiles, buffers, shrink, coarse))
     if routes:
         return tuple(routes)
-    always = _integer(spec, "when", [], 1)
-    return (Route("main", always, always, tuple(common), (), _read_shrink(spec, names, common_names)),)
+    shrink = _read_shrink(spec, names + derived, common_names)
+    coarse = _integer(spec, "coarse", names + derived + common_names, 0)
+    return (Route("main", Number(1), Number(1), tuple(common), (), shrink, coarse),)
 
 
 def read_variants(variants: Table) -> tuple[dict[str, bool], ...]:

@@ -12,19 +12,18 @@ from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.run.tensors import Quantized
 from kernelgen.spec.model import Spec
-from kernelgen.verify import attention, butterfly, formulas, matmul, moves, rope
+from kernelgen.verify import attention, formulas, listed, matmul, moves, rope
 from kernelgen.verify.case import Case, exact, nmse
 
+# By schedule. An op that is in neither table has the cases that its spec lists.
 _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
     "map": formulas.cases,
     "rows": formulas.cases,
-    "move": moves.cases,
-    "rope": rope.cases,
-    "butterfly": butterfly.cases,
-    "sort": moves.sort_cases,
     "matmul": matmul.cases,
     "attention": attention.cases,
 }
+_CASES_OF_OP = dict.fromkeys(("cpy", "get_rows", "set_rows"), moves.cases)
+_CASES_OF_OP |= {"argsort": moves.sort_cases, "rope_ext": rope.cases}
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,9 @@ class Result:
 
 
 def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
-    return [case for case in _CASES[spec.schedule](spec) if not quick or (case.quick and not spec.alias_of)]
+    usual = listed.cases if spec.cases else _CASES.get(spec.schedule, listed.cases)
+    source = next((_CASES_OF_OP[name] for name in spec.lineage if name in _CASES_OF_OP), usual)
+    return [case for case in source(spec) if not quick or (case.quick and not spec.alias_of)]
 
 
 def check(npu: Npu, op: str, case: Case) -> Result:
@@ -71,11 +72,11 @@ def _worst(got: np.ndarray, want: np.ndarray) -> str:
     return f"worst at {[int(i) for i in at]}: got {float(got[at]):.8g}, want {want[at]:.8g}"
 
 
-def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]]) -> Iterator[Result]:
+def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]], devices: int = 1) -> Iterator[Result]:
     with ExitStack() as stack:
         npus: dict[tuple[int, int], Npu] = {}
         for spec, case in work:
             resources = (case.threads or image.arch.hvx_units, case.vtcm or image.arch.vtcm_bytes)
             if resources not in npus:
-                npus[resources] = stack.enter_context(Npu(specs, image, *resources))
+                npus[resources] = stack.enter_context(Npu(specs, image, *resources, devices))
             yield check(npus[resources], spec.name, case)

@@ -12,7 +12,7 @@ from kernelgen.references.formula import evaluate_formula
 from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, stored, usual_scalars
 
-BOUND = 1e-5
+BOUND, COMPENSATED_BOUND = 1e-5, 1e-9
 LARGE_SCORE = 16
 
 
@@ -39,7 +39,9 @@ class Shape:
     views: bool = False
     poison: bool = False  # NaN wherever a kernel must not look.
     backend: str = "auto"
-    variant: Spec | None = field(default=None, repr=False)  # A spec with a formula for the score.
+    precision: str = "plain"
+    causal: bool = False  # By the keyword, with no tensor.
+    variant: Spec | None = field(default=None, repr=False)  # A spec with a formula.
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
@@ -62,17 +64,23 @@ class Shape:
 
         def adjust(names: dict[str, Array]) -> Array:
             given = names | {name: np.array(value) for name, value in own.items()}
-            return (
-                evaluate_formula(self.variant.formula, given, names["score"].shape) if self.variant else names["score"]
-            )
+            scores = names["score"]
+            if self.variant and self.variant.formula:
+                scores = evaluate_formula(self.variant.formula, given, scores.shape)
+            if self.variant and self.variant.keep:
+                scores = np.where(evaluate_formula(self.variant.keep, given, scores.shape), scores, -np.inf)
+            return np.where(self.causal & (names["col"] - names["row"] > self.keys - self.rows), -np.inf, scores)
 
         def reference(fp16_scores: bool) -> Array:
             return flash_attn_ext(*arguments, sinks=sinks, **scalars, fp16_scores=fp16_scores, adjust=adjust)  # type: ignore[arg-type]
 
         want, bound = reference(False), BOUND
-        if self.backend != "hvx" and self.spread > LARGE_SCORE / 2:
+        if self.precision == "compensated":
+            bound = COMPENSATED_BOUND
+        elif self.backend != "hvx" and self.spread > LARGE_SCORE / 2:
             bound = max(BOUND, 4 * nmse(reference(True), want))
         keywords = own | {"sinks": sinks, "dtype": self.out_type, "backend": self.backend}
+        keywords |= {"precision": self.precision, "causal": self.causal}
         return Problem(tuple(tensors), keywords, want, bound)
 
     def _mask(self, rng: np.random.Generator) -> Array | None:
@@ -108,6 +116,7 @@ def _small_probabilities(backend: str, _: np.random.Generator) -> Problem:
     return Problem((q, k, v), {"backend": backend}, flash_attn_ext(exact(q), exact(k), exact(v)), BOUND)
 
 
+MLA = Shape(40, 600, 4, 4, 192, 128, mask=None, kv_type="bf16", views=True, precision="compensated", causal=True)
 QUICK = {
     "causal, grouped queries": Shape(),
     "no mask": Shape(mask=None, heads=2),
@@ -131,6 +140,10 @@ OTHERS = {
     "f16 in and out": Shape(q_type="f16", out_type="f16", dk=80, dv=80),
     "Q8_0": Shape(kv_type="q8_0", dk=96, dv=192),
     "views and batches": Shape(batch=2, views=True, heads=3, kv_heads=1, dk=40, dv=40),
+    "causal by keyword": Shape(mask=None, causal=True, rows=70, keys=700),
+    "causal by keyword, and a mask": Shape(mask="holes", causal=True, rows=45, keys=600),
+    "causal, more rows than keys": Shape(mask=None, causal=True, rows=50, keys=33, heads=3, kv_heads=1),
+    "BF16": Shape(kv_type="bf16", mask="holes", poison=True, dk=72, dv=40),
     "one key": Shape(rows=1, keys=1, heads=1, kv_heads=1),
     "no keys": Shape(keys=0),
     "group of 40": Shape(rows=3, heads=40, kv_heads=1, dk=72, dv=104),
@@ -142,7 +155,12 @@ OTHERS = {
 
 
 def cases(spec: Spec) -> Iterator[Case]:
-    variant = spec if spec.formula else None
+    variant = spec if spec.formula or spec.keep else None
+    for name, shape in (QUICK | OTHERS).items():
+        if shape.out_type == "f32" and shape.kv_type != "q8_0" and shape.spread < LARGE_SCORE and shape.keys < 1000:
+            yield Case(f"compensated: {name}", replace(shape, backend="hmx", precision="compensated", variant=variant))
+    yield Case("compensated: MLA", replace(MLA, variant=variant), quick=not variant)
+    yield Case("compensated: 256 KiB", replace(MLA, heads=2, kv_heads=2, variant=variant), vtcm=256 << 10)
     for backend in ("hmx", "hvx"):
         for name, shape in (QUICK | OTHERS).items():
             yield Case(f"{backend}: {name}", replace(shape, backend=backend, variant=variant), quick=name in QUICK)

@@ -11,7 +11,10 @@ from kernelgen.dtypes import DTYPES, Array, DType
 from kernelgen.run.tensors import Quantized, Value
 from kernelgen.spec.model import Spec
 
-_SCALES_AT = {"iq4_nl": (0,), "q4_k": (0, 2), "q5_k": (0, 2), "q6_k": (208,)}
+BOUND = 1e-10  # Unless a spec states its own.
+_SCALES_AT = dict.fromkeys(("iq4_nl", "iq2_xxs", "q1_0", "q2_0"), (0,)) | dict.fromkeys(("q4_k", "q5_k"), (0, 2))
+_SCALES_AT |= {"q2_k": (80, 82), "q3_k": (108,), "q6_k": (208,), "nvfp4": ()}
+_LEVELS = {"q1_0": (1, (-1, 1)), "q2_0": (2, (-1, 0, 1, 2))}  # The bits and values of formats that gguf cannot read.
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,10 @@ class Case:
 
 
 def usual_scalars(spec: Spec, chosen: Mapping[str, float] | None = None) -> dict[str, float]:
-    """What is chosen, or else the spec's sample, or its default, or a value that is no special case."""
+    """What is chosen, or else the spec's sample, or the scalar's usual value."""
     values = {}
     for s in spec.scalars:
-        usual = s.default if s.default is not None else 0.37 if s.type == "f32" else 0 if s.choices else 3
-        value = (chosen or {}).get(s.name, spec.samples.get(s.name, (usual,))[0])
+        value = (chosen or {}).get(s.name, spec.samples.get(s.name, (s.usual,))[0])
         values[s.name] = float(np.float32(value)) if s.type == "f32" else int(value)
     return values
 
@@ -45,7 +47,18 @@ def stored(values: Array, dtype: str) -> Value:
     numpy = DTYPES[dtype].numpy
     if numpy:
         return values.astype(numpy)
+    if dtype == "iq4_nl":
+        return _as_iq4_nl(values)
     return Quantized(gguf.quants.quantize(values.astype(np.float32), gguf.GGMLQuantizationType[dtype.upper()]), dtype)
+
+
+def _as_iq4_nl(values: Array) -> Quantized:
+    """gguf cannot quantise to it. The value furthest from zero gets the lowest level."""
+    blocks, levels = values.reshape(-1, 32).astype(np.float32), np.array(gguf.quants.IQ4_NL.kvalues)
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1)[:, None], axis=1) / np.float32(levels[0])
+    codes = np.abs(blocks[..., None] - scales[..., None] * levels).argmin(axis=2).astype(np.uint8)
+    packed = np.hstack([scales.astype(np.float16).view(np.uint8), codes[:, :16] | codes[:, 16:] << 4])
+    return Quantized(packed.reshape(*values.shape[:-1], -1), "iq4_nl")
 
 
 def as_view(x: Array, rng: np.random.Generator) -> Array:
@@ -66,7 +79,9 @@ def random_stored(shape: tuple[int, ...], name: str, rng: np.random.Generator) -
     blocks = rng.integers(256, size=(*shape[:-1], shape[-1] // dtype.block_elements, dtype.block_bytes), dtype=np.uint8)
     for at in _SCALES_AT[name]:
         blocks[..., at : at + 2] = rng.uniform(0.001, 0.004, (*blocks.shape[:-1], 1)).astype(np.float16).view(np.uint8)
-    return Quantized(blocks.reshape(*shape[:-1], -1), name)
+    if name == "nvfp4":
+        blocks[..., :4] %= 0x30
+    return Quantized(blocks.reshape(*shape[:-1], dtype.row_bytes(shape[-1])), name)
 
 
 def rounded_bound(want: Array, dtype: DType, bound: float) -> tuple[Array, float]:
@@ -79,6 +94,11 @@ def rounded_bound(want: Array, dtype: DType, bound: float) -> tuple[Array, float
 
 def exact(value: Value) -> Array:
     """What a stored tensor holds, in float64."""
+    if isinstance(value, Quantized) and value.dtype in _LEVELS:
+        (bits, levels), blocks = _LEVELS[value.dtype], value.data.reshape(-1, DTYPES[value.dtype].block_bytes)
+        codes = blocks[:, 2:, None] >> np.arange(0, 8, bits) & len(levels) - 1
+        scales = blocks[:, :2].copy().view(np.float16).astype(np.float64)
+        return np.reshape(np.take(levels, codes) * scales[..., None], value.shape)
     if isinstance(value, Quantized):
         data = np.ascontiguousarray(value.data)
         return gguf.quants.dequantize(data, gguf.GGMLQuantizationType[value.dtype.upper()]).astype(np.float64)

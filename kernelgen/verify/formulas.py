@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kernelgen.dtypes import Array, DType
-from kernelgen.references import elementwise, rows
 from kernelgen.references.formula import evaluate_formula
 from kernelgen.run.call import bind
 from kernelgen.spec.expression import Name
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
-from kernelgen.verify.case import Case, Problem, as_view, exact, rounded_bound, usual_scalars
+from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, rounded_bound, usual_scalars
+from kernelgen.verify.references import reference_of
 
-BOUND = 1e-10
-REFERENCES = elementwise.REFERENCES | rows.REFERENCES
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class Draw:
             {name: None if x is None else exact(x) for name, x in given.items()},
         )
         with np.errstate(all="ignore"):
-            if spec.built_in:
-                want = REFERENCES[(spec.alias_of or spec).name](*values.values(), **scalars)
+            if reference := reference_of(spec):
+                want = reference(*values.values(), **scalars)
             else:
                 want = _own_formula(spec, values, scalars, sizes)
         return Problem(tensors, keywords, *rounded_bound(want, call.dtype, spec.samples.get("bound", (BOUND,))[0]))
@@ -93,6 +91,7 @@ def _own_formula(
     given |= {
         f"{name}.index": index for name, index in zip(axes, np.indices(shape, np.float64, sparse=True), strict=True)
     }
+    given |= {"out.row": np.arange(shape[-2])[:, None] * 1.0, "out.column": np.arange(shape[-1]) * 1.0}
     for tensor in spec.operands:
         x, indices = values[tensor.name], values.get(tensor.rows or "")
         if x is not None and indices is not None:
@@ -117,6 +116,7 @@ def cases(spec: Spec) -> Iterator[Case]:
             yield Case(f"{label} {list(shape)}", Draw(spec, shape, choice), quick=(shape, choice) == ((37, 200), 0))
         yield Case(f"{label}, views", Draw(spec, (2, 3, 7, 45), choice, views=True))
         yield Case(f"{label}, rows longer than VTCM", Draw(spec, (2, 20011), choice), threads=2, vtcm=64 << 10)
+    yield Case("empty", Draw(spec, (0, 5)))
     yield Case("values up to 150", Draw(spec, (9, 100), spread=50))
     if any(tensor.optional for tensor in spec.inputs):
         yield Case("no optional tensors", Draw(spec, (2, 3, 5, 45), optional=False))

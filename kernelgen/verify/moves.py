@@ -23,6 +23,16 @@ def _cpy(source: str, target: str, shape: tuple[int, ...], transposed: bool, rng
     return Problem((a, b), {}, exact(a.astype(np.float32).astype(b.dtype) if source != target else a), 0)
 
 
+def _from_blocks(name: str, rng: np.random.Generator) -> Problem:
+    a = random_stored((2, 5, 768), name, rng)
+    return Problem((a, np.empty(a.shape, np.float32)), {}, exact(a), DEQUANTISED_BOUND)
+
+
+def _to_blocks(name: str, rng: np.random.Generator) -> Problem:
+    a = as_view(rng.normal(size=(1, 2, 9, 224)).astype(np.float16), rng)
+    return Problem((a,), {"dtype": name}, exact(a), 1.01 * nmse(exact(stored(a, name)), exact(a)))
+
+
 def get_rows(dtype: str, index: type, shape: tuple[int, int, int], count: int, rng: np.random.Generator) -> Problem:
     a, rows = random_stored(shape, dtype, rng), rng.integers(shape[1], size=(shape[0], count))
     rows[:, :3] = np.arange(3)[:count] % shape[1]
@@ -53,13 +63,18 @@ def _argsort(shape: tuple[int, ...], order: int, rng: np.random.Generator) -> Pr
 def cases(spec: Spec) -> Iterator[Case]:
     names = [dtype.name for dtype in spec.inputs[0].dtypes]
     if spec.output.any_shape:
-        for source, target in product(names, repeat=2):
+        plain = [name for name in names if DTYPES[name].numpy]
+        for name in (name for name in names if name not in plain):
+            yield Case(f"{name} to f32", partial(_from_blocks, name))
+        for dtype in (dtype for dtype in spec.output.dtypes if not dtype.numpy):
+            yield Case(f"f16 to {dtype.name}", partial(_to_blocks, dtype.name))
+        for source, target in product(plain, repeat=2):
             yield Case(
                 f"{source} to {target}",
                 partial(_cpy, source, target, (2, 3, 5, 70), False),
                 (source, target) == ("f32", "f16"),
             )
-        for shape in ((1, 2, 40, 7), (2, 1, 3, 100), (1, 1, 1, 1)):
+        for shape in ((1, 2, 40, 7), (2, 1, 3, 100), (1, 1, 1, 1), (1, 1, 0, 3)):
             yield Case(f"transposed {list(shape)}", partial(_cpy, "f32", "f16", shape, True))
         yield Case("rows longer than VTCM", partial(_cpy, "f16", "f32", (1, 1, 2, 30001), False), vtcm=64 << 10)
         return

@@ -10,16 +10,19 @@ struct coded_row {
 };
 
 struct weight_format {
-    uint32_t tile_bytes, pitch; /* In DDR, and in VTCM. */
-    bool split;                 /* A group of codes has the even or the odd of 8 of K, not 4 in a row. */
+    uint32_t stored_bytes, pitch; /* Of the tiles that are stored together: in DDR, and in VTCM. */
+    uint32_t sharing_bits;        /* There are 2 to this power of them. */
+    bool split;                   /* A group of codes has the even or the odd of 8 of K, not 4 in a row. */
     bool has_minimum;
     /* To HMX tiles in f16. Null if they are that already. */
     void (*expand)(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles);
     /* Lane r is the product of the strip's row r with the activations. Null for f16. */
     HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_row *);
     /* One row of a tile, exactly, in f32. */
-    HVX_Vector (*row)(const uint8_t *tile, uint32_t r);
+    HVX_Vector (*row)(const uint8_t *strip, uint32_t t, uint32_t r);
 };
+
+static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) { return k / TILE_SIDE >> f->sharing_bits; }
 
 /* Null unless the tensor is tiled in a known format, with the strides that this gives it. */
 const struct weight_format *weight_format_of(const struct tensor *);

@@ -1,5 +1,6 @@
 #include "blocks.h"
 
+#include "decoders.h"
 #include "op.h"
 
 enum { MAX_GROUPS = 8 };
@@ -21,11 +22,36 @@ ALWAYS_INLINE HVX_Vector above_nibble(HVX_Vector low, HVX_Vector high) {
     return Q6_V_vor_VV(low, Q6_Vh_vasl_VhR(high, 4));
 }
 
-static HVX_Vector q4_0_group(struct block b) {
-    HVX_Vector packed = bytes_at(b, 2);
-    HVX_Vector codes =
-        Q6_V_vmux_QVV(first_bytes(16), bit_field(packed, 0, 4), Q6_V_vror_VR(bit_field(packed, 4, 4), -16));
-    return f32_mul(bytes_to_f32(bytes_less(codes, 8)), half_at(b, 0));
+/* Sixteen bytes hold the first codes in their low halves, and the others in their high. */
+ALWAYS_INLINE HVX_Vector nibbles_at(struct block b, uint32_t offset) {
+    HVX_Vector packed = bytes_at(b, offset);
+    return Q6_V_vmux_QVV(first_bytes(16), bit_field(packed, 0, 4), Q6_V_vror_VR(bit_field(packed, 4, 4), -16));
+}
+
+/* A word for each of 32 fields of 1 or 2 bits, which lie one after the other. */
+ALWAYS_INLINE HVX_Vector fields_at(struct block b, uint32_t offset, uint32_t bits) {
+    HVX_Vector packed = bytes_at(b, offset), shifts = Q6_V_vand_VV(Q6_Vw_vasl_VwR(word_ramp(), (int32_t)bits - 1), splat_u32(31));
+    HVX_Vector words = Q6_V_vmux_QVV(first_bytes(VECTOR_BYTES / bits), broadcast_word(packed, 0), broadcast_word(packed, 1));
+    return Q6_V_vand_VV(Q6_Vw_vlsr_VwVw(words, shifts), splat_u32((1u << bits) - 1));
+}
+
+ALWAYS_INLINE HVX_Vector plain_group(struct block b, bool has_minimum, bool has_fifth_bit) {
+    const uint32_t header = has_minimum ? 4 : 2;
+    HVX_Vector codes = bytes_to_words(nibbles_at(b, header + 4 * has_fifth_bit)).lo;
+    if (has_fifth_bit)
+        codes = Q6_V_vor_VV(codes, Q6_Vw_vasl_VwR(fields_at(b, header, 1), 4));
+    if (has_minimum)
+        return f32_madd(Q6_Vsf_equals_Vw(codes), half_at(b, 0), half_at(b, 2));
+    return f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(codes, splat_u32(has_fifth_bit ? 16 : 8))), half_at(b, 0));
+}
+
+ALWAYS_INLINE HVX_Vector narrow_group(struct block b, uint32_t group, uint32_t bits) {
+    HVX_Vector codes = Q6_Vw_vasl_VwR(fields_at(b, 2 + 4 * bits * group, bits), bits == 1);
+    return f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(codes, splat_u32(1))), half_at(b, 0));
+}
+
+ALWAYS_INLINE HVX_Vector looked_up_at(struct block b, uint32_t offset, const int16_t *table) {
+    return bytes_to_f32(Q6_Vb_vlut32_VbVbR(nibbles_at(b, offset), hvx_load(table), 0));
 }
 
 static HVX_Vector q8_0_group(struct block b) { return f32_mul(bytes_to_f32(bytes_at(b, 2)), half_at(b, 0)); }
@@ -52,36 +78,41 @@ static HVX_Vector q6_k_group(struct block b, uint32_t group) {
     return f32_mul(bytes_to_f32(bytes_less(codes, 32)), f32_mul(scales, half_at(b, 208)));
 }
 
-void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type) {
-    const struct htp_type format = htp_types[type];
-    uint32_t groups = format.block_elements / F32_LANES, last = (row_bytes(type, elements) - 1) / VECTOR_BYTES;
-    for (uint32_t n = elements / format.block_elements; n-- > 0;) {
-        struct block b = {row, n * format.block_bytes, last};
-        HVX_Vector values[MAX_GROUPS];
-        for (uint32_t g = 0; g < groups; g++)
-            values[g] = type == HTP_TYPE_Q4_0   ? q4_0_group(b)
-                        : type == HTP_TYPE_Q8_0 ? q8_0_group(b)
-                        : type == HTP_TYPE_Q6_K ? q6_k_group(b, g)
-                                                : q4_k_or_q5_k_group(b, g, type == HTP_TYPE_Q5_K);
-        for (uint32_t g = 0; g < groups; g++)
-            store_at(row, n * groups + g, values[g]);
+/* Each type gets a loop of its own. Backwards, no block is overwritten before it is read. */
+#define DECODER(name, group)                                                                   \
+    NEVER_INLINE void decode_##name(uint8_t *row, uint32_t blocks, const struct htp_type *type) { \
+        const uint32_t groups = type->block_elements / F32_LANES, bytes = type->block_bytes;   \
+        const uint32_t last = (blocks * bytes - 1) / VECTOR_BYTES;                             \
+        NO_UNROLL while (blocks--) {                                                           \
+            const struct block b = {row, blocks * bytes, last};                                \
+            HVX_Vector values[MAX_GROUPS];                                                     \
+            NO_UNROLL for (uint32_t g = 0; g < groups; g++)                                    \
+                values[g] = group;                                                             \
+            NO_UNROLL for (uint32_t g = 0; g < groups; g++)                                    \
+                store_at(row, blocks * groups + g, values[g]);                                 \
+        }                                                                                      \
     }
-}
 
-/* Blocks are shifted into `pending`, which is stored each time that it fills. */
-void f32_to_q8_0(uint8_t *row, uint32_t elements) {
-    const uint32_t block_bytes = htp_types[HTP_TYPE_Q8_0].block_bytes;
-    HVX_Vector pending = Q6_V_vzero();
-    for (uint32_t n = 0, at = 0; n < elements / F32_LANES; n++, at += block_bytes) {
-        HVX_Vector x = load_at(row, n), scale = f32_mul(f32_max_across(f32_abs(x)), splat_f32(1.0f / 127));
-        HVX_Vector inverse = Q6_V_vand_QV(bits_above(scale, 0x00800000), f32_reciprocal(scale));
-        HVX_Vector size = Q6_Vw_equals_Vsf(f32_madd(f32_abs(x), inverse, splat_f32(0.5f)));
-        HVX_Vector words = Q6_V_vmux_QVV(bits_above(x, 0x7FFFFFFF), Q6_Vw_vsub_VwVw(Q6_V_vzero(), size), size);
-        HVX_Vector halves = Q6_Vh_vpacke_VwVw(words, words), codes = Q6_Vb_vpacke_VhVh(halves, halves);
-        HVX_Vector block = Q6_V_vmux_QVV(first_bytes(2), f32_narrow_twice(scale), Q6_V_vror_VR(codes, -2));
-        block = Q6_V_vror_VR(block, -(int32_t)at);
-        store_at(row, at / VECTOR_BYTES, pending = Q6_V_vmux_QVV(Q6_Q_vsetq_R((int32_t)at), pending, block));
-        if (at % VECTOR_BYTES + block_bytes > VECTOR_BYTES)
-            store_at(row, at / VECTOR_BYTES + 1, pending = block);
-    }
+DECODER(q1_0, narrow_group(b, g, 1))
+DECODER(q2_0, narrow_group(b, g, 2))
+DECODER(q4_0, plain_group(b, false, false))
+DECODER(q4_1, plain_group(b, true, false))
+DECODER(q5_0, plain_group(b, false, true))
+DECODER(q5_1, plain_group(b, true, true))
+DECODER(q8_0, q8_0_group(b))
+DECODER(q4_k, q4_k_or_q5_k_group(b, g, false))
+DECODER(q5_k, q4_k_or_q5_k_group(b, g, true))
+DECODER(q6_k, q6_k_group(b, g))
+DECODER(iq4_nl, f32_mul(looked_up_at(b, 2, iq4_nl_table), half_at(b, 0)))
+DECODER(mxfp4, f32_mul(looked_up_at(b, 1, mxfp4_table), splat_u32((max_u32(byte_at(b, 0), 1) - 1) << 23)))
+
+static void (*const decoders[HTP_TYPE_INVALID])(uint8_t *, uint32_t, const struct htp_type *) = {
+    [HTP_TYPE_Q1_0] = decode_q1_0, [HTP_TYPE_Q2_0] = decode_q2_0,     [HTP_TYPE_Q4_0] = decode_q4_0,
+    [HTP_TYPE_Q4_1] = decode_q4_1, [HTP_TYPE_Q5_0] = decode_q5_0,     [HTP_TYPE_Q5_1] = decode_q5_1,
+    [HTP_TYPE_Q8_0] = decode_q8_0, [HTP_TYPE_Q4_K] = decode_q4_k,     [HTP_TYPE_Q5_K] = decode_q5_k,
+    [HTP_TYPE_Q6_K] = decode_q6_k, [HTP_TYPE_IQ4_NL] = decode_iq4_nl, [HTP_TYPE_MXFP4] = decode_mxfp4,
+};
+
+void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type) {
+    decoders[type](row, elements / htp_types[type].block_elements, &htp_types[type]);
 }

@@ -4,11 +4,16 @@
 #include "elementary.h"
 
 void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type);
-void f32_to_q8_0(uint8_t *row, uint32_t elements);
+void f32_to_blocks(uint8_t *row, uint32_t elements, uint32_t type);
 
 /* The first 32 signed bytes. */
 ALWAYS_INLINE HVX_Vector bytes_to_f32(HVX_Vector bytes) {
     return Q6_Vsf_equals_Vw(Q6_V_lo_W(Q6_Ww_vunpack_Vh(Q6_V_lo_W(Q6_Wh_vunpack_Vb(bytes)))));
+}
+
+/* The first 64 unsigned bytes. */
+ALWAYS_INLINE struct two_vectors bytes_to_words(HVX_Vector bytes) {
+    return halves_of(Q6_Wuw_vunpack_Vuh(Q6_V_lo_W(Q6_Wuh_vunpack_Vub(bytes))));
 }
 
 /* `bits` bits of each byte, from bit `shift` up. */

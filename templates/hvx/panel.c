@@ -50,7 +50,7 @@ void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const st
 }
 
 void panel_fill(uint8_t *row, uint32_t columns, HVX_Vector value) {
-    for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
+    UNROLL_4 for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
         store_at(row, i, value);
 }
 
@@ -152,7 +152,7 @@ void panel_from_f32(uint8_t *panel, uint32_t pitch, uint32_t rows, uint32_t colu
             for (uint32_t i = 0; i < vectors; i++)
                 store_at(row, i, Q6_Vw_equals_Vsf(load_at(row, i)));
         } else {
-            f32_to_q8_0(row, columns);
+            f32_to_blocks(row, columns, type);
         }
     }
 }

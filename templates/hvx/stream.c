@@ -5,11 +5,14 @@
 /* Less work than this for each worker is not worth waking another. */
 enum { LEAST_SHARE_BYTES = 4096 };
 
+enum { TRANSPOSED_ROWS = 64 };
+
 /* A share is cut into panels so that DMA overlaps the work, but not into ones smaller than this. */
 enum { PANELS_PER_WORKER = 4, SMALL_PANEL_BYTES = 8192 };
 
 struct team {
     struct stream *stream;
+    struct box share;
     uint32_t rows, columns; /* Of a full panel. */
     uint32_t row_groups, chunks;
     uint32_t items, steps; /* An item is what one worker takes whole, in so many panels. */
@@ -120,19 +123,20 @@ static bool is_unchanged(const struct tensor *t, const struct place *a, const st
            (t->ne[3] == 1 || a->i3 == b->i3);
 }
 
+static void fetch_transposed(struct dma *dma, uint8_t *panel, struct tensor t, const struct place *at) {
+    t = (struct tensor){t.data, t.type, 0, {t.ne[1], t.ne[0], t.ne[2], t.ne[3]}, {t.nb[1], t.nb[0], t.nb[2], t.nb[3]}};
+    panel_fetch(dma, panel, panel_pitch(at->rows), &t, &(struct place){at->row, at->column, at->i2, at->i3, at->rows, at->columns});
+}
+
 static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t step) {
     const struct team *team = lane->team;
     const struct stream *s = team->stream;
     uint32_t chunk = team->steps > 1 ? step % team->chunks : item % team->chunks;
     uint32_t group = team->steps > 1 ? item : item / team->chunks, plane = group / team->row_groups;
-    struct place at = {chunk * team->columns,
-                       (group - plane * team->row_groups) * team->rows,
-                       plane % s->ne[2],
-                       plane / s->ne[2],
-                       0,
-                       0};
-    at.columns = min_u32(team->columns, s->ne[0] - at.column);
-    at.rows = min_u32(team->rows, s->ne[1] - at.row);
+    const uint32_t *first = team->share.first, *count = team->share.count;
+    uint32_t column = chunk * team->columns, row = (group - plane * team->row_groups) * team->rows;
+    struct place at = {first[0] + column, first[1] + row, first[2] + plane % count[2], first[3] + plane / count[2],
+                       min_u32(team->columns, count[0] - column), min_u32(team->rows, count[1] - row)};
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
         uint8_t *panel = slot->panels + i * s->panel_bytes;
@@ -142,6 +146,8 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
         own.columns = o->unrepeated ? min_u32(at.columns, o->tensor.ne[0]) : at.columns;
         if (o->indices)
             move_indexed(lane, o, panel, panel_pitch(at.columns), &at);
+        else if (o->transposed)
+            fetch_transposed(lane->dma, panel, o->tensor, &at);
         else if (slot->fresh[i] && !o->absent)
             panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &own);
     }
@@ -164,7 +170,7 @@ static void open_panel(const struct stream *s, const struct slot *slot, struct p
                  columns = o->uniform || o->unrepeated ? 1 : p->at.columns;
         if (slot->fresh[i] && o->absent)
             panel_fill(panel, columns, splat_f32(o->stand_in));
-        else if (slot->fresh[i] && (s->n_passes || fetched_type(o) != s->out.tensor.type))
+        else if (slot->fresh[i] && !o->transposed && (s->n_passes || fetched_type(o) != s->out.tensor.type))
             panel_to_f32(panel, p->pitch, rows, columns, fetched_type(o), o->tensor.ne[0] == 1);
         p->in[i] = panel;
         p->in_pitch[i] = rows > 1 ? p->pitch : 0;
@@ -189,12 +195,20 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
         s->passes[pass].settle(p);
 }
 
+/* A transposition moves words, so those of one type stay as they are. */
+static bool is_converted(const struct stream *s) {
+    const uint32_t type = s->out.tensor.type;
+    return fetched_type(&s->in[0]) != type || (s->in[0].transposed ? htp_types[type].block_bytes != 4 : s->n_passes > 0);
+}
+
 static void store(struct lane *lane, const struct panel *p) {
     const struct stream *s = lane->team->stream;
     struct place at = p->at;
+    if (s->out.absent)
+        return;
     if (s->reduces_to_column)
         at.column = 0, at.columns = 1;
-    if (s->n_passes || fetched_type(&s->in[0]) != s->out.tensor.type)
+    if (is_converted(s))
         panel_from_f32(p->out, p->pitch, at.rows, at.columns, s->out.tensor.type);
     if (s->out.indices)
         move_indexed(lane, &s->out, p->out, p->pitch, &at);
@@ -237,6 +251,21 @@ static void work(void *argument, struct worker *worker) {
         compute(&lane, &lane.slots[(n - 1) % 2], &panel);
 }
 
+/* Indices may send a row anywhere, so such rows are dealt out only if each fills its cache lines. */
+static struct box find_share(const struct stream *s) {
+    struct tensor out = s->out.tensor;
+    memcpy(out.ne, s->ne, sizeof out.ne);
+    if (s->op->group.count == 1)
+        return whole_of(&out);
+    bool by_columns = s->elementwise && !s->out.indices && htp_types[out.type].block_elements == 1;
+    bool by_rows = !s->out.indices || out.nb[1] % VECTOR_BYTES == 0;
+    out.ne[0] = by_columns ? out.ne[0] : 1;
+    struct cuts cuts = {{by_columns ? 256 : 0, by_rows, 1, 1}};
+    struct box share = share_of(s->op, &out, s->out.absent ? (struct cuts){{0}} : cuts);
+    share.count[0] = by_columns ? share.count[0] : s->ne[0];
+    return share;
+}
+
 status stream_run(struct stream *s) {
     if (!s->ne[0] || !s->ne[1] || !s->ne[2] || !s->ne[3])
         return HTP_STATUS_OK;
@@ -247,15 +276,25 @@ status stream_run(struct stream *s) {
     if (!s->keeps_axes)
         join_axes(s);
 
+    struct team team = {.stream = s, .share = find_share(s)};
+    const uint32_t *ne = team.share.count;
+    if (box_is_empty(&team.share))
+        return HTP_STATUS_OK;
+
     /* A chunk of columns is whole blocks of any quantised type. */
-    uint32_t planes = s->ne[2] * s->ne[3], elements = s->ne[0] * s->ne[1] * planes;
+    uint32_t planes = ne[2] * ne[3], elements = ne[0] * ne[1] * planes;
     uint32_t share = max_u32(ceil_div(elements, s->n_workers), LEAST_SHARE_BYTES / 4);
     uint32_t wanted = max_u32(share / PANELS_PER_WORKER, min_u32(share, SMALL_PANEL_BYTES / 4));
     uint32_t capacity = s->panel_bytes / 4, target = min_u32(round_up(wanted, 256), capacity);
-    struct team team = {.stream = s, .columns = min_u32(s->ne[0], s->elementwise ? target : capacity)};
-    team.chunks = ceil_div(s->ne[0], team.columns);
-    team.rows = min_u32(min_u32(s->ne[1], s->max_rows), max_u32(4 * target / panel_pitch(team.columns), 1));
-    team.row_groups = ceil_div(s->ne[1], team.rows);
+    team.columns = min_u32(ne[0], s->elementwise ? target : capacity);
+    if (s->in[0].transposed) {
+        uint32_t rows = min_u32(round_up(ne[1], F32_LANES), capacity < 2048 ? F32_LANES : TRANSPOSED_ROWS);
+        team.columns = min_u32(ne[0], capacity / rows & -F32_LANES);
+        target = (capacity / round_up(team.columns, F32_LANES) & -F32_LANES) * round_up(team.columns, F32_LANES);
+    }
+    team.chunks = ceil_div(ne[0], team.columns);
+    team.rows = min_u32(min_u32(ne[1], s->max_rows), max_u32(4 * target / panel_pitch(team.columns), 1));
+    team.row_groups = ceil_div(ne[1], team.rows);
     team.steps = team.chunks > 1 && !s->elementwise ? team.chunks * s->n_passes : 1;
     team.items = planes * team.row_groups * (team.steps > 1 ? 1 : team.chunks);
     team.n_workers = min_u32(s->n_workers, team.items);

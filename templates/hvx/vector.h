@@ -29,6 +29,8 @@ ALWAYS_INLINE HVX_Vector word_ramp(void) {
     return Q6_Vuw_vlsr_VuwR(Q6_V_vand_VV(hvx_load(byte_ramp), splat_u32(0xFF)), 2);
 }
 
+ALWAYS_INLINE HVX_Vector words_from(uint32_t first) { return Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(first)); }
+
 /* True in the first `bytes` bytes, from 1 to 128. A larger count is taken modulo 128. */
 ALWAYS_INLINE HVX_VectorPred first_bytes(uint32_t bytes) { return Q6_Q_vsetq2_R((int32_t)bytes); }
 

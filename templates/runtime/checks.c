@@ -26,3 +26,13 @@ status check_chained(const char *op, const struct tensor *t, const struct tensor
         TRY(check_repeats(op, "a further source", t, axis, "an axis", out->ne[axis]));
     return HTP_STATUS_OK;
 }
+
+status check_packed(const char *op, const char *name, const struct tensor *t, unsigned axes) {
+    if (!t || is_empty(t))
+        return HTP_STATUS_OK;
+    struct tensor inner = *t;
+    for (unsigned axis = axes; axis < HTP_OP_MAX_DIMS; axis++)
+        inner.ne[axis] = 1;
+    return tensor_contiguous(&inner) ? HTP_STATUS_OK
+                                     : REFUSE(NO_SUPPORT, "%s: the last %u axes of %s have gaps", op, axes, name);
+}

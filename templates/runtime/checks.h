@@ -1,7 +1,8 @@
 /* The checks that an op makes of its arguments. Each refusal logs its cause. */
 #pragma once
 
-#include "op.h"
+#include "probe.h"
+#include "share.h"
 
 #define TYPE(name) (1ull << HTP_TYPE_##name)
 
@@ -9,6 +10,7 @@ enum tensor_rules { REQUIRED = 0, OPTIONAL = 1, ANY_STRIDE = 2, MAY_BE_TILED = 4
 
 MUST_USE status refuse_tensor(const char *op, const char *name, const struct tensor *, uint64_t types);
 MUST_USE status refuse_axis(const char *op, const char *name, const char *axis, uint32_t got, uint32_t wanted);
+MUST_USE status check_packed(const char *op, const char *name, const struct tensor *, unsigned axes);
 MUST_USE status check_chained(const char *op, const struct tensor *, const struct tensor *out);
 MUST_USE status refuse_vtcm(const char *op, uint32_t needed, const struct op *);
 

@@ -21,6 +21,8 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
     *t = (struct tensor){.data = (ddr_address)(region->address + wire->data), .type = wire->type, .flags = wire->flags};
     memcpy(t->ne, wire->ne, sizeof t->ne);
     memcpy(t->nb, wire->nb, sizeof t->nb);
+    if (t->flags & HTP_TENSOR_FENCE && t->type != HTP_TYPE_I32) /* The host's are bytes, which no op takes. */
+        t->type = HTP_TYPE_I32, t->ne[0] /= 4, t->nb[0] = 4;
     if (t->type >= HTP_TYPE_INVALID || !htp_types[t->type].block_bytes)
         return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
     const struct htp_type *type = &htp_types[t->type];

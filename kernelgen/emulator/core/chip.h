@@ -8,7 +8,7 @@
 struct chip {
     unsigned arch; /* 73, 75, 79 or 81 */
     unsigned threads, hvx_units;
-    bool has_hmx;
+    bool has_hmx, hmx_is_broken;
     uint32_t vtcm_bytes;
     bool strict; /* Off only for a library that does not declare its VTCM buffers. */
     bool skips_float_arithmetic; /* For timing a run again, when its result is known. */

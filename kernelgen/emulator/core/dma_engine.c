@@ -10,6 +10,9 @@ enum { TYPE_2D_16 = 0, TYPE_2D_24 = 9, TYPE_2D_40 = 10 };
 #define DONE (1u << 31)
 #define LOW_24 0xFFFFFFu
 
+void (*_Atomic dma_on_ddr_write)(const struct transfer *);
+atomic_uint dma_ddr_writes_in_flight;
+
 /* The layouts are in docs/hardware.md. */
 static struct transfer decode(uint32_t address) {
     if (address % 16 || !space_holds(address, 16))
@@ -76,6 +79,9 @@ static void start(struct dma_engine *engine, uint32_t descriptor) {
         fault("an empty DMA transfer has no documented meaning");
     }
     watch(&t, +1);
+    dma_ddr_writes_in_flight += !in_vtcm(t.target);
+    if (dma_on_ddr_write && !in_vtcm(t.target))
+        dma_on_ddr_write(&t);
     if (!chip.strict)
         move(&t);
     uint64_t bytes = (uint64_t)t.rows * t.row_bytes;
@@ -100,5 +106,6 @@ void dma_engine_finish(struct dma_engine *engine) {
         watch(t, -1);
         move(t);
     }
+    dma_ddr_writes_in_flight -= !in_vtcm(t->target);
     ((uint32_t *)space_pointer(t->descriptor))[1] |= DONE;
 }

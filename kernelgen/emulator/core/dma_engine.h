@@ -2,6 +2,7 @@
  * Under the strict rules a transfer happens as late as it may: when its thread polls for it. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -30,3 +31,7 @@ static inline bool dma_engine_busy(const struct dma_engine *e) { return e->start
 static inline struct transfer *dma_engine_transfer(struct dma_engine *e, uint32_t n) {
     return &e->queue[n % DMA_ENGINE_DEPTH];
 }
+
+/* For the rules between devices. */
+extern void (*_Atomic dma_on_ddr_write)(const struct transfer *);
+extern atomic_uint dma_ddr_writes_in_flight;

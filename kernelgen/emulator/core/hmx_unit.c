@@ -68,7 +68,7 @@ void hmx_unit_load_bias(const void *thread, uint64_t address) {
     for (int c = 0; c < SIDE; c++) {
         if (high[c] & 0xFFFF)
             fault("HMX shaping functions and extra bias bits are not emulated");
-        bias.scale[c] = half_to_float(low[c]);
+        bias.scale[c] = chip.hmx_is_broken && c == 17 ? 0 : half_to_float(low[c]);
         bias.after[c] = half_to_float(low[c] >> 16);
         bias.before[c] = half_to_float(high[c] >> 16);
     }

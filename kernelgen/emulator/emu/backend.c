@@ -35,10 +35,7 @@ void HAP_debug_v2(int level, const char *file, int line, const char *format, ...
     fprintf(stderr, "npu: %s\n", text);
 }
 
-/* The host has no such cache or counters. */
-int qurt_mem_cache_clean(uint32_t address, uint32_t bytes, int operation, int cache) {
-    return (void)address, (void)bytes, (void)operation, (void)cache, 0;
-}
+/* The host has no such counters. */
 void qurt_pmu_enable(int on) { (void)on; }
 void qurt_pmu_set(int id, unsigned value) { (void)id, (void)value; }
 unsigned qurt_pmu_get(int id) { return (void)id, 0; }

@@ -28,7 +28,17 @@ uint64_t read_cycles(void) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-uint64_t read_timer(void) { return read_cycles() / 625 * 12; }
+static _Thread_local int64_t skew; /* Nanoseconds. */
+
+uint64_t read_timer(void) { return (read_cycles() + (uint64_t)skew) / 625 * 12; }
+
+void await_peer(void) {
+    uint64_t start = read_cycles();
+    skew += (int64_t)(peers_pause() * 1e9);
+    skew -= (int64_t)(read_cycles() - start);
+}
+
+void group_phase(uint32_t fences, uint32_t sequence, uint32_t device) { peers_begin_phase(fences, sequence, device); }
 
 void dma_link(void *tail, void *next) { dma_engine_link(&engine, chip_address(tail), chip_address(next)); }
 

@@ -66,6 +66,18 @@ int remote_handle_control(uint32_t request, void *data, uint32_t bytes) {
     return AEE_SUCCESS;
 }
 
+int remote_system_request(system_req_payload *request) {
+    enum { N_CORES = 4 };
+    if (request->id != FASTRPC_GET_DOMAINS)
+        return AEE_EUNSUPPORTEDAPI;
+    request->sys.num_domains = N_CORES;
+    for (int i = 0; i < N_CORES && i < request->sys.max_domains; i++) {
+        request->sys.domains[i] = (fastrpc_domain){FASTRPC_NSP, CDSP_DOMAIN_ID + i, 1, i, "cdsp"};
+        request->sys.domains[i].name[4] = i ? (char)('0' + i) : 0;
+    }
+    return AEE_SUCCESS;
+}
+
 /* The domains are named cdsp, cdsp1 and so on. */
 static uint32_t effective_domain(const char *name, uint32_t session) {
     return CDSP_DOMAIN_ID + (uint32_t)atoi(name + strcspn(name, "0123456789")) + session * DOMAINS_PER_SESSION;

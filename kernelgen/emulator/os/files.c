@@ -51,8 +51,8 @@ unsigned files_mappings_made(void) { return mappings_made; }
 void *files_view(uint32_t host_fd, uint64_t offset, uint64_t bytes) {
     pthread_mutex_lock(&lock);
     struct file *f = find(host_fd);
-    if (f && !f->view)
-        f->view = space_map(f->bytes, f->fd, false);
+    if (f && !f->view && (f->view = space_map(f->bytes, f->fd, false)))
+        peers_note_mapping(f->view, f->bytes, f->fd, f->bytes);
     void *view = f && f->view && offset + bytes <= f->bytes ? space_pointer(f->view + offset) : NULL;
     pthread_mutex_unlock(&lock);
     return view;
@@ -62,6 +62,8 @@ static uint64_t map(int host_fd, uint64_t bytes, bool wide) {
     pthread_mutex_lock(&lock);
     const struct file *f = find((uint32_t)host_fd);
     uint64_t address = f && bytes <= f->bytes && !disturbed(FAIL_MAPPING) ? space_map(bytes, f->fd, wide) : 0;
+    if (address)
+        peers_note_mapping(address, bytes, f->fd, f->bytes);
     pthread_mutex_unlock(&lock);
     mappings_made += address != 0;
     return address;

@@ -27,6 +27,8 @@ enum disturbance {
     FAIL_HMX_LOCK,
     WANT_VTCM,
     NEED_CALLBACKS,
+    HURRY,     /* A wait for another device times out soon. */
+    BREAK_HMX, /* From the next lock on, its results are wrong. */
     N_DISTURBANCES
 };
 

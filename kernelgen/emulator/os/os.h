@@ -29,6 +29,14 @@ unsigned files_mappings_made(void);
 /* The queue's own view of a file. Null if the range is not in it. */
 void *files_view(uint32_t host_fd, uint64_t offset, uint64_t bytes);
 
+void peers_note_mapping(uint64_t address, uint64_t bytes, int fd, uint64_t file_bytes);
+void peers_begin_phase(uint32_t fences, uint32_t sequence, uint32_t device);
+void peers_end_batch(void);
+void peers_check_flushed(void);
+
+/* Gives other devices a moment. Returns the seconds that this counts as on the chip. */
+double peers_pause(void);
+
 unsigned vtcm_acquisitions(void);
 bool vtcm_is_held(void);
 

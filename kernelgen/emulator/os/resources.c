@@ -103,6 +103,7 @@ int compute_resource_release_cached(unsigned resource) {
 }
 
 int compute_resource_hmx_lock(unsigned resource) {
+    chip.hmx_is_broken |= disturbed(BREAK_HMX);
     if (resource != RESOURCE || !granted.hmx || !held || disturbed(FAIL_HMX_LOCK) || !hmx_unit_lock(backend_thread()))
         return AEE_EFAILED;
     hmx_locked = true;

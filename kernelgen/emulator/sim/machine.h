@@ -33,6 +33,8 @@ struct thread {
     uint32_t awaited;
     double time, idle; /* When its next packet may issue, and how long it has waited for others. */
     double prefetch_free, scatter_free;
+    double synced_at; /* When it last dropped a cache line, and the packets until then. */
+    uint64_t synced_packets;
     int vector_unit;
     bool used_vectors;
 

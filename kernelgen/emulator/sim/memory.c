@@ -119,7 +119,10 @@ HANDLER(prefetch_box) {
         cache_prefetch(t, SOURCE(0) + row * (uint32_t)(box >> 32 & 0xFFFF), box >> 16 & 0xFFFF);
 }
 
-HANDLER(drop_line) { cache_drop(SOURCE(0)); }
+HANDLER(drop_line) {
+    cache_drop(SOURCE(0));
+    t->synced_at = t->time, t->synced_packets = tally.packets;
+}
 
 #define GATHER_AND_SCATTER(offsets, lane, bytes)                                               \
     {"vtmp." lane "=vgather(R,R," offsets ")." lane ";vmem(R,R,R)=vtmp.new", gather, (void *)bytes}, \

@@ -36,6 +36,9 @@ static inline HVX_Vector Q6_Vhf_equals_Wqf32(hvx_qf32_pair x) { EMU_RETURN(qfloa
 static inline HVX_Vector hvx_load(const void *address) { EMU_RETURN(hvx_memory_load(&result, address)); }
 static inline void hvx_store(void *address, HVX_Vector value) { hvx_memory_store(address, &value, NULL); }
 
+static inline HVX_Vector hvx_load_unaligned(const void *address) { EMU_RETURN(hvx_memory_load_unaligned(&result, address)); }
+static inline void hvx_await_scattered(void *vtcm) { (void)hvx_load(vtcm); }
+
 static inline void Q6_vmem_QRIV(HVX_VectorPred keep, void *address, HVX_Vector value) {
     hvx_memory_store(address, &value, &keep.v);
 }
@@ -52,6 +55,7 @@ static inline void Q6_vscatter_RMVwV(uint32_t base, uint32_t last, HVX_Vector of
 #define ALWAYS_INLINE static __attribute__((noinline, unused))
 #define SCHEDULE_BARRIER() (void)0
 #define UNROLL
+#define UNROLL_4
 #define NO_UNROLL
 
 /* The host has fewer cores than the chip has threads, so a waiting thread soon gives way. */
@@ -63,7 +67,10 @@ static inline void *chip_pointer(uint32_t address) { return space_pointer(addres
 void spin_pause(void);
 uint64_t read_cycles(void);
 uint64_t read_timer(void);
-static inline void cache_line_sync(volatile void *address) { (void)address; }
+void await_peer(void);
+void group_phase(uint32_t fences, uint32_t sequence, uint32_t device);
+void *cached_line(uint32_t address);
+void cache_line_sync(volatile void *address);
 static inline void cache_prefetch(const void *start, uint32_t bytes) { (void)start, (void)bytes; }
 
 void dma_link(void *tail, void *next);

@@ -1,0 +1,93 @@
+"""The cases that a spec lists, as settings of its symbols, scalars and dtypes. If it lists none, edge sizes are tried."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kernelgen.arch import ARCHS
+from kernelgen.dtypes import Array, DType
+from kernelgen.errors import KernelError, SpecError
+from kernelgen.plan.explain import Setting, resolve
+from kernelgen.run.call import bind
+from kernelgen.run.tensors import Value
+from kernelgen.spec.expression import Number, names_in
+from kernelgen.spec.integers import evaluate
+from kernelgen.spec.model import RANK, Spec, Tensor
+from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, nmse, random_stored, rounded_bound, usual_scalars
+from kernelgen.verify.references import reference_of
+
+_ONE = Number(1)
+_EDGES = ((37, 5, 3, 2), (1,), (2, 33), (200, 31, 1), (64, 32, 2), (0, 3))
+
+
+@dataclass(frozen=True)
+class Sample:
+    spec: Spec = field(repr=False)
+    settings: Mapping[str, Setting]
+    views: bool = False
+
+    def __call__(self, rng: np.random.Generator) -> Problem:
+        spec, resolved = self.spec, resolve(self.spec, self.settings, ARCHS["v79"])
+        given = {
+            t.name: self._tensor(t, *resolved.tensors[t.name], rng) if t.name in resolved.tensors else None
+            for t in spec.inputs
+        }
+        chosen = {name: value for name, value in self.settings.items() if not isinstance(value, str)}
+        scalars = usual_scalars(spec, resolved.values | chosen)
+        keywords: dict[str, object] = {s.name: scalars[s.name] for s in spec.scalars if s.sent_in != "out.type"}
+        keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword} | {"dtype": resolved.tensors["out"][0].name}
+        tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
+        call, reference = bind(spec, tensors, keywords), reference_of(spec)
+        assert reference
+
+        def wanted(dtype: type) -> Array:
+            with np.errstate(all="ignore"):
+                values = (None if x is None else exact(x).astype(dtype) for x in given.values())
+                return np.asarray(reference(*values, **scalars), np.float64)
+
+        want, bound = wanted(np.float64) if all(call.shape) else np.zeros(0), spec.samples.get("bound", (BOUND,))[0]
+        if bound == 0:
+            return Problem(tensors, keywords, exact(want.astype(call.dtype.numpy)), 0)
+        if "roundings" in spec.samples and want.size:
+            bound = max(bound, spec.samples["roundings"][0] * nmse(wanted(np.float32), want))
+        return Problem(tensors, keywords, *rounded_bound(want, call.dtype, bound))
+
+    def _tensor(self, tensor: Tensor, dtype: DType, shape: tuple[int, ...], rng: np.random.Generator) -> Value:
+        shape = shape if self.spec.built_in else shape[RANK - max(tensor.declared_rank, sum(np.cumprod(shape) != 1)) :]
+        if tensor.name in self.spec.samples and dtype.numpy:
+            value: Value = rng.uniform(*self.spec.samples[tensor.name], size=shape).astype(dtype.numpy)  # type: ignore[call-overload]
+        else:
+            value = random_stored(shape, dtype.name, rng)
+        return as_view(value, rng) if self.views and isinstance(value, np.ndarray) and len(shape) == RANK else value
+
+
+def _edge_settings(spec: Spec) -> Iterator[dict[str, Setting]]:
+    innermost_first = [name for t in spec.tensors for axis in t.shape[::-1] for name in names_in(axis.expr)]
+    symbols = [name for name in dict.fromkeys(innermost_first) if name in spec.symbols]
+    scalars: dict[str, Setting] = {name: value for name, value in usual_scalars(spec).items()}
+    for n, sizes in enumerate(_EDGES):
+        dtypes = {t.name: t.dtypes[n % len(t.dtypes)].name for t in spec.tensors if not t.same_dtype_as}
+        settings = scalars | dtypes | dict(zip(symbols, sizes, strict=False))
+        try:
+            values = resolve(spec, dict.fromkeys(symbols, 1) | settings, ARCHS["v79"]).values
+        except KernelError:
+            continue
+        if all(evaluate(rule.expr, values) for rule in spec.requirements):
+            yield {name: value for name, value in settings.items() if name not in scalars}
+
+
+def label_of(settings: Mapping[str, Setting]) -> str:
+    return " ".join(f"{name}={value}" for name, value in settings.items()) or "one element"
+
+
+def cases(spec: Spec) -> Iterator[Case]:
+    """A symbol that a case does not set is 1, unless the example ties it to others."""
+    ones: dict[str, Setting] = {name: 1 for name in spec.symbols if not names_in(dict(spec.example).get(name, _ONE))}
+    listed = list(spec.cases or _edge_settings(spec))
+    if not listed:
+        raise SpecError(f"{spec.file}: verify.cases: is needed, since no usual size meets the requirements")
+    for settings in listed:
+        yield Case(label_of(settings), Sample(spec, ones | settings), quick=settings is listed[0])
+    yield Case(f"views, {label_of(listed[0])}", Sample(spec, ones | listed[0], views=True))
+    yield Case(f"256 KiB, {label_of(listed[-1])}", Sample(spec, ones | listed[-1]), threads=3, vtcm=256 << 10)

@@ -1,0 +1,37 @@
+"""Finds an op's reference: among the built-in ones, or in the file that its spec names."""
+
+import runpy
+import traceback
+from functools import cache
+from pathlib import Path
+
+from kernelgen.dtypes import Array
+from kernelgen.errors import SpecError
+from kernelgen.references import elementwise, moves, recurrent, rows, vision
+from kernelgen.references.elementwise import Reference
+from kernelgen.spec.model import Spec
+
+_BUILT_IN = elementwise.REFERENCES | moves.REFERENCES | recurrent.REFERENCES | rows.REFERENCES | vision.REFERENCES
+
+
+def reference_of(spec: Spec) -> Reference | None:
+    """None if the op's formula is its reference."""
+    if spec.reference:
+        return _own(spec.reference)
+    if spec.formula and not spec.built_in:
+        return None
+    return next(_BUILT_IN[name] for name in spec.lineage if name in _BUILT_IN)
+
+
+@cache
+def _own(file: Path) -> Reference:
+    def reference(*tensors: Array | None, **scalars: float) -> Array:
+        try:
+            result: Array = runpy.run_path(str(file))["reference"](*tensors, **scalars)
+        except Exception as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+            cause = 'it must define the function "reference"' if error.args == ("reference",) else repr(error)
+            raise SpecError(f"{file}:{[getattr(error, 'lineno', 1), *lines][-1]}: {cause}") from None
+        return result
+
+    return reference
