@@ -15,6 +15,7 @@ def _beside_or_within(name: str) -> Path:
 
 TEMPLATES = _beside_or_within("templates")
 CMAKE = _beside_or_within("cmake")
+IS_INSTALLED = TEMPLATES.parent == PACKAGE
 
 
 def cache() -> Path:

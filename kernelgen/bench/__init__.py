@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelgen.bench.cases import TILE_PRODUCTS, BenchCase
+from kernelgen.bench.cases import BenchCase, model_cases
+from kernelgen.bench.other_ops import case_of
 from kernelgen.build.cache import cached, contents, digest
-from kernelgen.errors import BuildError
+from kernelgen.errors import BuildError, KernelError
 from kernelgen.locations import PACKAGE
 from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.run.tensors import Quantized
+from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
-from kernelgen.timing import parameters
+from kernelgen.timing import roofline
 from kernelgen.verify.case import Problem, nmse
 
 THEIR_BOUND = 5e-4  # What llama.cpp's own tests allow.
@@ -32,7 +34,8 @@ class Outcome:
     case: BenchCase
     roofline: int  # Cycles.
     ours: Counts
-    theirs: Counts | None
+    theirs: Counts | None  # Or those of one device, where ours are a group's.
+    refusal: str | None = None  # Why llama.cpp has no figure.
 
     @property
     def ratio(self) -> float | None:
@@ -44,17 +47,24 @@ class Outcome:
         return {name: cycles / self.ours["at_other_speeds"][name] for name, cycles in theirs.items()}
 
 
+def cases_of(specs: Sequence[Spec]) -> list[BenchCase]:
+    kernels, names = {spec.lineage[0]: spec.alias_of or spec for spec in specs}, {spec.name: spec for spec in load_specs()}
+    cases = [case for case in model_cases() if names[case.op].lineage[0] in kernels]
+    covered = {names[case.op].lineage[0] for case in cases}
+    return cases + [case for name, spec in kernels.items() if name not in covered and (case := case_of(spec))]
+
+
 def binding_unit(counts: Counts) -> str:
     return str(max(counts["busy"], key=counts["busy"].get))
 
 
-def _run(specs: Sequence[Spec], image: Image, op: str, problem: Problem) -> tuple[Any, Counts]:
+def run_once(specs: Sequence[Spec], image: Image, op: str, problem: Problem) -> tuple[Any, Counts]:
     with Npu(specs, image, image.arch.hvx_units, image.arch.vtcm_bytes) as npu:
         return npu.run(op, *problem.tensors, **problem.keywords), npu._counts
 
 
 def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem, other_speeds: bool = False) -> Counts:
-    result, counts = _run(specs, image, case.op, problem)
+    result, counts = run_once(specs, image, case.op, problem)
     counts = {
         name: value
         for name, value in counts.items()
@@ -68,22 +78,21 @@ def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem
         )
     counts["at_other_speeds"] = {}
     for name, (hmx, ddr) in SPEEDS.items() if other_speeds else ():
-        varied = replace(image, hmx_speed=hmx, ddr_speed=ddr, timing_only=True, trace=None)
+        varied = replace(image, hmx_speed=hmx, ddr_speed=ddr, timing_only=case.may_skip_arithmetic, trace=None)
         same = hmx != 1 and not counts["hmx_tiles"]
-        counts["at_other_speeds"][name] = (counts if same else _run(specs, varied, case.op, problem)[1])["cycles"]
+        counts["at_other_speeds"][name] = (counts if same else run_once(specs, varied, case.op, problem)[1])["cycles"]
     return counts
 
 
 def _roofline(case: BenchCase, problem: Problem, image: Image) -> int:
     arrays = [t.data if isinstance(t, Quantized) else t for t in problem.tensors if t is not None]
     moved = case.ddr_bytes or sum(array.nbytes for array in arrays) + 4 * problem.want.size
-    timing = parameters(image.arch)
-    return round(max(moved / timing["ddr_bytes_per_cycle"], case.products / TILE_PRODUCTS * timing["hmx_tile_cycles"]))
+    return max(roofline(image.arch, moved, case.products // image.devices).values())
 
 
 @cache
 def _cases_key() -> str:
-    return contents([*(PACKAGE / "verify").glob("*.py"), PACKAGE / "bench/cases.py"])
+    return contents([*(PACKAGE / "verify").glob("*.py"), *(PACKAGE / "bench").glob("*s.py")])
 
 
 def measure(
@@ -92,18 +101,27 @@ def measure(
     """Counts are kept in the cache, since a simulated run always comes out the same."""
     problem = cache(lambda: case.make(np.random.default_rng(0)))
 
+    compares_libraries = theirs is not None and not theirs.strict
+
     def counts_of(image: Image, label: str) -> Counts:
         if traces:
             file = traces.resolve() / (re.sub(r"\W+", "-", f"{case.op} {case.name} {label}") + ".json")
-            _run(specs, replace(image, trace=file, timing_only=True), case.op, problem())
+            run_once(specs, replace(image, trace=file, timing_only=case.may_skip_arithmetic), case.op, problem())
 
         def make(folder: Path) -> None:
-            counts = count(specs, image, case, problem(), other_speeds=theirs is not None)
+            try:
+                counts = count(specs, image, case, problem(), other_speeds=compares_libraries)
+            except (BuildError, KernelError) as error:
+                if image.strict:
+                    raise
+                counts = {"refusal": str(error)}
             (folder / "counts.json").write_text(json.dumps(counts | {"roofline": _roofline(case, problem(), image)}))
 
-        key = digest(image.program, image.arguments(), case, theirs is not None, _cases_key())
+        key = digest(image.program, image.arguments(), image.devices, case, compares_libraries, _cases_key())
         counts: Counts = json.loads((cached("benchmarks", key, make) / "counts.json").read_text())
         return counts
 
     our_counts = counts_of(ours, "kernelgen")
-    return Outcome(case, our_counts["roofline"], our_counts, counts_of(theirs, "llama.cpp") if theirs else None)
+    their_counts = counts_of(theirs, "llama.cpp" if compares_libraries else "one device") if theirs else {}
+    refusal = their_counts.get("refusal")
+    return Outcome(case, our_counts["roofline"], our_counts, None if refusal else their_counts or None, refusal)

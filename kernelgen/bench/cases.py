@@ -1,7 +1,7 @@
 """The benchmark's cases: each distinct shape in the models' layers, once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from kernelgen.verify.matmul import Product
 from kernelgen.verify.rope import Rotation
 
 PREFILL = 512
-TILE_PRODUCTS = 32**3
+OTHER, COMPUTE_BOUND = "other ops", "compute-bound prefill"
 SMALL = "elementwise, norms, softmax, RoPE"
 
 
@@ -28,6 +28,11 @@ class BenchCase:
     make: Callable[[np.random.Generator], Problem] = field(compare=False, repr=False)
     products: int = 0  # That no schedule can avoid, where there are enough for HMX.
     ddr_bytes: int | None = None  # If less than all of every tensor is needed.
+
+    @property
+    def may_skip_arithmetic(self) -> bool:
+        """No float value steers the ops of the models' layers, so they can be timed without any."""
+        return self.group not in (OTHER, COMPUTE_BOUND)
 
 
 def attention(model: Model, rows: int, keys: int) -> BenchCase:
@@ -108,7 +113,14 @@ def layer(model: Model, rows: int, keys: int) -> Iterator[BenchCase]:
     yield _formula(model.gate, (rows, model.feed_forward))
 
 
-def all_cases() -> list[BenchCase]:
+def compute_bound_cases() -> list[BenchCase]:
+    """Large enough that DDR does not bind, although four devices share it."""
+    shape = Shape(2048, 2048, 32, 8, 64, 64, mask=None, causal=True, spread=1)
+    causal = BenchCase("flash_attn_ext", "32/8 heads of 64, 2048 x 2048", "", shape, 32 * 2048 * 2049 * 64)
+    return [replace(case, group=COMPUTE_BOUND) for case in (causal, matmul(8192, 4096, 2048))]
+
+
+def model_cases() -> list[BenchCase]:
     contexts = ((PREFILL, PREFILL), (PREFILL, 4096), (1, PREFILL), (1, 4096), (1, 32768))
     cases = [case for model in MODELS for rows, keys in contexts for case in layer(model, rows, keys)]
     cases += [_formula("soft_max_ext", shape) for shape in ((8, PREFILL, PREFILL), (32, 1, 4096))]

@@ -19,6 +19,19 @@ def _side(counts: Counts) -> tuple[str, ...]:
     )
 
 
+def _are_compared(outcomes: Sequence[Outcome]) -> bool:
+    return any(o.theirs or o.refusal for o in outcomes)
+
+
+def devices_table(outcomes: Sequence[Outcome]) -> str:
+    rows = [
+        (o.case.op, o.case.name, f"{o.theirs['cycles']:,}", f"{o.ours['cycles']:,}", binding_unit(o.ours), f"{o.ratio:.2f}")
+        for o in outcomes
+        if o.theirs
+    ]
+    return table(("op", "case", "cycles on one", "on the group", "binds", "speed-up"), rows, right=(2, 3, 5))
+
+
 def case_table(outcomes: Sequence[Outcome]) -> str:
     side = ["cycles", "packets", "HMX tiles", "DDR KiB", "binds"]
     header, rows = ["op", "case", *side, "of roofline"], []
@@ -26,8 +39,10 @@ def case_table(outcomes: Sequence[Outcome]) -> str:
         row = [o.case.op, o.case.name, *_side(o.ours), f"{o.roofline / o.ours['cycles']:.0%}"]
         if o.theirs:
             row += [*_side(o.theirs), *(f"{ratio:.2f}" for ratio in (o.ratio, *o.ratios_at_other_speeds.values()))]
+        elif o.refusal:
+            row += ["-"] * (len(side) + 1 + len(SPEEDS))
         rows.append(row)
-    header += ["llama.cpp cycles", *side[1:], "ratio", *SPEEDS] if outcomes[0].theirs else []
+    header += ["llama.cpp cycles", *side[1:], "ratio", *SPEEDS] if _are_compared(outcomes) else []
     return table(header, rows, right=range(2, len(header)))
 
 
@@ -38,10 +53,12 @@ def group_table(outcomes: Sequence[Outcome]) -> str:
         members = [o for o in outcomes if o.case.group == group]
         row = [group, str(len(members)), f"{geometric_mean(o.roofline / o.ours['cycles'] for o in members):.0%}"]
         if ratios := [o.ratio for o in members if o.ratio]:
-            others = (geometric_mean(o.ratios_at_other_speeds[name] for o in members) for name in SPEEDS)
+            others = (geometric_mean(o.ratios_at_other_speeds[name] for o in members if o.theirs) for name in SPEEDS)
             row += [f"{ratio:.2f}" for ratio in (geometric_mean(ratios), min(ratios), *others)]
+        elif _are_compared(outcomes):
+            row += ["-"] * (2 + len(SPEEDS))
         rows.append(row)
-    header = ["work", "cases", "of roofline", *(["ratio", "worst", *SPEEDS] if outcomes[0].theirs else [])]
+    header = ["work", "cases", "of roofline", *(["ratio", "worst", *SPEEDS] if _are_compared(outcomes) else [])]
     return table(header, rows, right=range(1, len(header)))
 
 
@@ -82,7 +99,7 @@ def profile_table(counts: Counts, packet_cycles: float) -> str:
     )
 
 
-def as_json(outcome: Outcome) -> dict[str, object]:
+def as_json(outcome: Outcome, devices: int) -> dict[str, object]:
     def side(counts: Counts) -> Counts:
         private = ("hot", "busy", "roofline", "at_other_speeds")
         return {name: value for name, value in counts.items() if name not in private} | {"binds": binding_unit(counts)}
@@ -93,7 +110,9 @@ def as_json(outcome: Outcome) -> dict[str, object]:
         "group": outcome.case.group,
         "roofline_cycles": outcome.roofline,
         "kernelgen": side(outcome.ours),
-        "llama.cpp": outcome.theirs and side(outcome.theirs),
-        "ratio": outcome.ratio,
+        "llama.cpp": outcome.theirs and side(outcome.theirs) if devices == 1 else None,
+        "ratio": outcome.ratio if devices == 1 else None,
+        "devices": devices,
+        "speedup": outcome.ratio if devices > 1 else None,
         "ratios_at_other_speeds": outcome.ratios_at_other_speeds,
     }

@@ -8,8 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelgen.arch import ARCHS
-from kernelgen.cli import benchmarking, building, describing, running, scaffold
+from kernelgen.cli import benchmarking, building, describing, running, scaffold, tuning
 from kernelgen.errors import Error
+from kernelgen.run.group import MAX_DEVICES
 from kernelgen.run.images import BACKENDS, LIBRARIES
 
 _OPTIONS: dict[str, dict[str, object]] = {
@@ -18,6 +19,10 @@ _OPTIONS: dict[str, dict[str, object]] = {
     "--on": {"default": "emu", "choices": BACKENDS, "help": "how to run the kernels (default: emu)"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--cases": {"default": "", "metavar": "TEXT", "help": "only the cases whose name contains this"},
+    "--ops": {"default": "", "metavar": "A,B", "help": "only these ops"},
+    "--model": {"type": Path, "metavar": "FILE", "help": "only the weight types of this GGUF file"},
+    "--compensate-mla": {"action": "store_true", "help": "compensated attention at the head sizes of MLA"},
+    "--devices": {"type": int, "default": 1, "choices": range(1, MAX_DEVICES + 1), "help": "NPUs that share each op"},
     "ops": {"nargs": "*", "metavar": "OP", "help": "the ops (default: all)"},
 }
 
@@ -43,20 +48,21 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(option, **_OPTIONS[option])  # type: ignore[arg-type]
         return command
 
-    command = add("build", building.build, "--arch", "--specs")
+    library = ("--arch", "--specs", "--ops", "--model", "--compensate-mla")
+    command = add("build", building.build, *library)
     command.add_argument(
         "--out", type=Path, default=Path("build"), metavar="DIR", help="where the library goes (default: build)"
     )
-    command.add_argument("--ops", default="", metavar="A,B", help="only these ops")
     command.add_argument("--toolchain", default="llvm", choices=("llvm", "sdk"), help="sdk needs HEXAGON_SDK_ROOT")
 
-    command = add("generate", building.generate_c, "--arch", "--specs")
+    command = add("generate", building.generate_c, *library)
     command.add_argument("--out", type=Path, metavar="DIR", help="where the C goes (default: generated/ARCH)")
     command.add_argument("--check", action="store_true", help="write nothing; print the diff and fail if it is stale")
 
-    add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json", "--cases")
+    add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json", "--cases", "--devices")
 
-    command = add("bench", benchmarking.bench, "ops", "--arch", "--json", "--cases")
+    command = add("bench", benchmarking.bench, "ops", "--arch", "--specs", "--json", "--cases", "--devices")
+    command.add_argument("--chart", type=Path, metavar="FILE", help="draw each case against its roofline, as SVG")
     command.add_argument("--against", choices=("llama.cpp",), help="also run llama.cpp's own kernels")
     command.add_argument("--profile", action="store_true", help="list each case's hot loops")
     command.add_argument(
@@ -68,9 +74,11 @@ def _parser() -> argparse.ArgumentParser:
         help="write Perfetto timelines (default: traces)",
     )
 
+    add("tune", tuning.tune_ops, "ops", "--arch", "--specs", "--json")
+
     add("list", describing.list_ops, "--specs", "--json")
 
-    command = add("explain", describing.explain_op, "--arch", "--specs")
+    command = add("explain", describing.explain_op, "--arch", "--specs", "--json")
     command.add_argument("op", metavar="OP")
     command.add_argument("settings", nargs="*", metavar="SYMBOL=VALUE", help="a size, a scalar, or a tensor's dtype")
     command.add_argument("--vtcm", metavar="SIZE", help="the VTCM that is granted, such as 2M")
@@ -78,13 +86,20 @@ def _parser() -> argparse.ArgumentParser:
     command = add("new", scaffold.new_spec)
     command.add_argument("name", metavar="NAME")
     command.add_argument("--specs", type=Path, required=True, metavar="DIR", help="the folder that it goes in")
-    command.add_argument("--schedule", default="map", choices=("map", "rows"), help="elementwise, or with reductions")
+    command.add_argument("--schedule", default="map", choices=("map", "rows", "sweep"), help="elementwise, with reductions, or your own C")
 
-    command = add("llama", running.run_llama, "--arch", "--on")
+    command = add("llama", running.run_llama, "--arch", "--on", "--compensate-mla")
     command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")
     command.add_argument("--library", default="kernelgen", choices=LIBRARIES, help="whose kernels run")
     command.add_argument("tool", metavar="TOOL", help="such as test-backend-ops or llama-perplexity")
     command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the tool")
+
+    command = add("exec", running.run_program, "--arch", "--on", "--specs", "--ops")
+    command.add_argument("program", metavar="PROGRAM", help="a client that is linked with the loopback driver")
+    command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the program")
+
+    command = add("path", describing.print_path)
+    command.add_argument("place", choices=describing.PLACES, help="CMake files, JSON Schema, stand-in SDK or its driver")
 
     command = add("abi", describing.compare_abi)
     command.add_argument("checkout", type=Path, metavar="PATH", help="a llama.cpp checkout")

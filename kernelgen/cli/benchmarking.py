@@ -4,11 +4,13 @@ import json
 import os
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from kernelgen.arch import find_arch
-from kernelgen.bench import Outcome, measure
-from kernelgen.bench.cases import all_cases
-from kernelgen.bench.report import as_json, case_table, group_table, model_table, profile_table
+from kernelgen.bench import Outcome, cases_of, measure
+from kernelgen.bench.cases import compute_bound_cases
+from kernelgen.bench.chart import roofline_chart
+from kernelgen.bench.report import as_json, case_table, devices_table, group_table, model_table, profile_table
 from kernelgen.errors import UsageError
 from kernelgen.run.images import build_image, their_image
 from kernelgen.spec.load import load_specs, select
@@ -18,30 +20,42 @@ from kernelgen.timing import parameters
 
 def bench(args: Namespace) -> int:
     """Count and model the kernels on the simulator, at the layer shapes of real models."""
-    arch, specs = find_arch(args.arch), load_specs()
-    ops = {(spec.alias_of or spec).name for spec in select(specs, args.ops)}
-    ops |= {spec.name for spec in specs if spec.alias_of and spec.alias_of.name in ops}
-    cases = [case for case in all_cases() if case.op in ops and args.cases in case.name]
+    arch, specs = find_arch(args.arch), load_specs(args.specs)
+    if args.devices > 1 and (args.against or args.chart):
+        raise UsageError("--devices compares a group with one device, so it cannot go with --against or --chart")
+    chosen = select(specs, args.ops)
+    cases = [case for case in compute_bound_cases() if args.devices > 1 and case.op in (spec.name for spec in chosen)]
+    cases += cases_of(chosen) if args.devices == 1 or args.ops or args.cases else []
+    cases = [case for case in cases if args.cases in case.name]
     if not cases:
         raise UsageError("no benchmark case matches")
     if args.trace:
         args.trace.mkdir(parents=True, exist_ok=True)
     with progress("Compiling"):
         ours, theirs = build_image(specs, arch, "sim"), their_image(arch, "sim") if args.against else None
+    if args.devices > 1:
+        ours, theirs = replace(ours, devices=args.devices), ours
     outcomes: list[Outcome] = []
     with progress("Simulating") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
         for outcome in pool.map(lambda case: measure(specs, case, ours, theirs, args.trace), cases):
             outcomes.append(outcome)
             advance(len(outcomes), len(cases))
 
+    if args.chart:
+        args.chart.write_text(roofline_chart(outcomes))
     if args.json:
-        print(json.dumps([as_json(outcome) for outcome in outcomes], indent=1))
+        print(json.dumps([as_json(outcome, args.devices) for outcome in outcomes], indent=1))
+        return 0
+    if args.devices > 1:
+        print(f"Cycles are modelled for {args.devices} of {arch.name}, which share DDR.\n\n{devices_table(outcomes)}")
         return 0
     print(
         f"Cycles are modelled for {arch.name}; the rest is counted.",
         "A ratio is llama.cpp's cycles over ours." * bool(theirs),
     )
     print("", case_table(outcomes), "", group_table(outcomes), "", model_table(outcomes), sep="\n")
+    for refusal in dict.fromkeys(outcome.refusal for outcome in outcomes if outcome.refusal):
+        print(refusal.splitlines()[0])
     for outcome in outcomes if args.profile else ():
         for whose, counts in (("kernelgen", outcome.ours), ("llama.cpp", outcome.theirs)):
             if counts:

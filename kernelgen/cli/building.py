@@ -1,5 +1,6 @@
 """`build` and `generate`."""
 
+import os
 import shutil
 import sys
 from argparse import Namespace
@@ -9,26 +10,26 @@ from kernelgen.arch import find_arch
 from kernelgen.build.hexagon import hexagon_library
 from kernelgen.build.sdk import build_with_sdk
 from kernelgen.cli.running import run_cases, summary_table
+from kernelgen.cli.selection import chosen_specs
 from kernelgen.render import generate
 from kernelgen.sizes import show_bytes
-from kernelgen.spec.load import load_specs, select
 from kernelgen.terminal import progress
 
 
 def build(args: Namespace) -> int:
     """Render and compile the library, and verify a quick set of cases."""
     arch = find_arch(args.arch)
-    specs = select(load_specs(args.specs), [name.strip() for name in args.ops.split(",") if name.strip()])
+    specs = chosen_specs(args)
     tree, library = generate(specs, arch), args.out / arch.library
     args.out.mkdir(parents=True, exist_ok=True)
-    unfinished = library.with_suffix(".unfinished")
+    unfinished = library.with_suffix(f".{os.getpid()}.unfinished")
     try:
         with progress(f"Compiling for {arch.name}"):
             if args.toolchain == "sdk":
                 build_with_sdk(tree, arch, unfinished)
             else:
                 shutil.copyfile(hexagon_library(tree, arch).file, unfinished)
-        results = run_cases(specs, specs, arch, "emu", quick=True)
+        results = run_cases(specs, arch, "emu", quick=True)
         print(summary_table(results))
         if not all(result.passed for result in results):
             print(f"\n{library} was not written, since a case failed.")
@@ -43,7 +44,7 @@ def build(args: Namespace) -> int:
 def generate_c(args: Namespace) -> int:
     """Write the C, or check that it is up to date."""
     arch = find_arch(args.arch)
-    tree, folder = generate(load_specs(args.specs), arch), args.out or Path("generated") / arch.name
+    tree, folder = generate(chosen_specs(args), arch), args.out or Path("generated") / arch.name
     if not args.check:
         tree.write(folder)
         print(f"Wrote {len(tree.files)} files to {folder}.")

@@ -1,13 +1,18 @@
-"""`list`, `explain` and `abi`."""
+"""`list`, `explain`, `path` and `abi`."""
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
 
 from kernelgen.abi import TABLE, pinned_abi
 from kernelgen.abi.read import changed_sources, differences, read_abi
 from kernelgen.arch import find_arch
 from kernelgen.build.objects import on_disk
 from kernelgen.errors import UsageError
+from kernelgen.llama.tools import LOOPBACK, loopback_driver
+from kernelgen.locations import CMAKE, PACKAGE
 from kernelgen.plan.explain import explain
 from kernelgen.plan.job import opcode_of
 from kernelgen.plan.tiles import Choice
@@ -16,6 +21,7 @@ from kernelgen.sizes import parse_bytes, show_bytes
 from kernelgen.spec.load import load_specs, select
 from kernelgen.spec.model import Spec
 from kernelgen.terminal import table
+from kernelgen.timing import roofline
 
 MAP_WIDTH = 48
 
@@ -58,7 +64,7 @@ def _vtcm_map(choice: Choice) -> str:
 
 
 def explain_op(args: Namespace) -> int:
-    """Show the path, the tiles and the VTCM that an op takes for given sizes."""
+    """Show the path, the tiles, the VTCM and the roofline of an op, for given sizes."""
     arch, specs = find_arch(args.arch), load_specs(args.specs)
     (spec,) = select(specs, [args.op])
     vtcm = arch.vtcm_bytes if args.vtcm is None else parse_bytes(args.vtcm)
@@ -70,18 +76,41 @@ def explain_op(args: Namespace) -> int:
     found = explain(spec, dict(setting.split("=", 1) for setting in args.settings), arch, vtcm)
     choice, workers = found.choice, found.choice.tiles["WORKERS"]
     used = choice.shared_bytes + choice.slice_bytes * workers
+    least = roofline(arch, found.least_ddr_bytes, found.products)
+    source = on_disk(generate([spec], arch)) / "ops" / f"{spec.lineage[0]}.c"
     lines = {
         "sizes": " ".join(f"{name}={value}" for name, value in found.symbols.items()),
         **{name: f"{dtype.name} {list(shape)}" for name, (dtype, shape) in found.tensors.items()},
         "path": choice.path,
+        "variant": ", ".join(found.variant) or "plain",
         "tiles": " ".join(f"{name}={value}" for name, value in choice.tiles.items()),
         "VTCM": f"{show_bytes(used)} of {show_bytes(vtcm)}, in {workers} slices",
         "shared": ", ".join(f"{b.name} {show_bytes(b.bytes)}" for b in choice.shared) or "nothing",
         "DDR": f"at least {show_bytes(found.least_ddr_bytes)}",
-        "C": on_disk(generate(specs, arch)) / "ops" / f"{(spec.alias_of or spec).name}.c",
+        "roofline": f"{max(least.values()):,} modelled cycles: DDR needs {least['DDR']:,}, and HMX {least['HMX']:,}",
+        "C": source,
     }
+    if args.json:
+        tensors = {name: {"dtype": dtype.name, "shape": shape} for name, (dtype, shape) in found.tensors.items()}
+        facts = {"op": spec.name, "sizes": found.symbols, "tensors": tensors, "variant": found.variant}
+        print(json.dumps(facts | asdict(choice) | {"roofline_cycles": least, "c": str(source)}, indent=1))
+        return 0
     print(f"{spec.name} on {arch.name}: {spec.summary}\n")
     print(*(f"{name:<8} {text}" for name, text in lines.items()), "", _vtcm_map(choice), sep="\n")
+    return 0
+
+
+PLACES: dict[str, Callable[[], Path]] = {
+    "cmake": lambda: CMAKE,
+    "schema": lambda: PACKAGE / "spec/schema.json",
+    "sdk": lambda: LOOPBACK / "sdk",
+    "driver": loopback_driver,
+}
+
+
+def print_path(args: Namespace) -> int:
+    """Print where something lies that another build or an editor needs."""
+    print(PLACES[args.place]())
     return 0
 
 

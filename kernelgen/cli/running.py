@@ -1,4 +1,4 @@
-"""`verify` and `llama`."""
+"""`verify`, `llama` and `exec`."""
 
 import json
 import os
@@ -6,9 +6,10 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from kernelgen.arch import Arch, find_arch
+from kernelgen.cli.selection import chosen_specs
 from kernelgen.errors import UsageError
 from kernelgen.llama.environment import host_environment
 from kernelgen.llama.source import find_source
@@ -21,15 +22,15 @@ from kernelgen.verify import Result, cases_of, verify
 
 
 def run_cases(
-    library: Sequence[Spec], ops: Sequence[Spec], arch: Arch, on: str, quick: bool = False, named: str = ""
+    ops: Sequence[Spec], arch: Arch, on: str, quick: bool = False, named: str = "", devices: int = 1
 ) -> list[Result]:
     with progress(f"Compiling for {on}"):
-        image = build_image(library, arch, on)
+        image = build_image(ops, arch, on)
     work, results = [(spec, case) for spec in ops for case in cases_of(spec, quick) if named in case.name], []
     if not work:
         raise UsageError(f'no case has "{named}" in its name')
     with progress("Verifying") as advance:
-        for result in verify(image, library, work):
+        for result in verify(replace(image, devices=devices), ops, work):
             results.append(result)
             advance(len(results), len(work))
     return results
@@ -51,17 +52,20 @@ def summary_table(results: Sequence[Result]) -> str:
 
 def verify_ops(args: Namespace) -> int:
     """Compare the kernels with float64 references."""
-    specs = load_specs(args.specs)
-    results = run_cases(specs, select(specs, args.ops), find_arch(args.arch), args.on, named=args.cases)
+    specs = select(load_specs(args.specs), args.ops)
+    results = run_cases(specs, find_arch(args.arch), args.on, named=args.cases, devices=args.devices)
     passed = sum(result.passed for result in results)
     if args.json:
         print(json.dumps([asdict(result) for result in results], indent=1))
     else:
         print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {args.on}, for {args.arch}.")
-    if not args.json and (failure := next((result for result in results if not result.passed), None)):
+    if not args.json and passed < len(results):
+        failure = min((result for result in results if not result.passed), key=lambda result: result.elements)
+        print(f"The smallest failing case is {failure.op}, {failure.case}: {failure.error}")
         options = ["--arch", args.arch, "--on", args.on, *(["--specs", str(args.specs)] if args.specs else [])]
+        options += ["--devices", str(args.devices)] * (args.devices > 1)
         print(
-            "To repeat the first failure:",
+            "To repeat it:",
             shlex.join(["kernelgen", "verify", failure.op, *options, "--cases", failure.case]),
         )
     return int(passed < len(results))
@@ -69,7 +73,7 @@ def verify_ops(args: Namespace) -> int:
 
 def run_llama(args: Namespace) -> int:
     """Run one of llama.cpp's tools, with these kernels as its Hexagon device."""
-    arch, specs = find_arch(args.arch), load_specs()
+    arch, specs = find_arch(args.arch), chosen_specs(args)
     tool = build_target(find_source(args.llama_cpp), args.tool) / args.tool
     if not tool.is_file():
         raise UsageError(f"{args.tool} is not one of llama.cpp's programs")
@@ -80,3 +84,10 @@ def run_llama(args: Namespace) -> int:
             environment = host_environment(build_image(specs, arch, args.on))
     sys.stdout.flush()
     os.execve(tool, [str(tool), *args.arguments], environment)
+
+
+def run_program(args: Namespace) -> int:
+    """Run a program of your own, with these kernels as its Hexagon device."""
+    with progress(f"Compiling for {args.on}"):
+        environment = host_environment(build_image(chosen_specs(args), find_arch(args.arch), args.on))
+    os.execvpe(args.program, [args.program, *args.arguments], environment)

@@ -12,6 +12,7 @@ from kernelgen.errors import KernelError, UsageError, unknown
 from kernelgen.plan.tiles import Choice, choose
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import Spec, Tensor
+from kernelgen.spec.options import as_tuned
 
 
 Setting = int | float | str  # A symbol's or a scalar's value, or a tensor's dtype or `none`.
@@ -28,6 +29,8 @@ class Explanation:
     symbols: dict[str, int]
     tensors: dict[str, tuple[DType, tuple[int, ...]]]
     choice: Choice
+    variant: tuple[str, ...]
+    products: int
 
     @property
     def least_ddr_bytes(self) -> int:
@@ -66,7 +69,17 @@ def explain(spec: Spec, settings: Mapping[str, Setting], arch: Arch, vtcm: int) 
     if not math.prod(given.tensors[spec.output.name][1]):
         raise UsageError(f"{spec.name}: the result is empty, so there is nothing to do")
     symbols = {name: given.values[name] for name in spec.symbols}
-    return Explanation(symbols, given.tensors, choose(spec, given.values | {"npu.vtcm": vtcm}))
+    signs = {s.name: _sign(s.name, settings.get(s.name, s.usual)) for s in spec.scalars if s.type == "f32"}
+    variant = tuple(name for name, holds in spec.variant_conditions if evaluate(holds, given.values | signs))
+    choice = choose(as_tuned(spec, arch.name), given.values | {"npu.vtcm": vtcm})
+    return Explanation(symbols, given.tensors, choice, variant, evaluate(spec.products, given.values))
+
+
+def _sign(name: str, value: Setting) -> int:
+    try:
+        return (float(value) > 0) - (float(value) < 0)
+    except ValueError:
+        raise UsageError(f'{name} must be a number, not "{value}"') from None
 
 
 def _count(name: str, value: Setting, sign: int = 1) -> int:

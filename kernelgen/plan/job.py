@@ -77,6 +77,7 @@ class Plan:
     origin: str
     entry: str
     opcodes: tuple[str, ...]
+    tiled_types: tuple[str, ...]
     several: bool
     any_shape: bool
     has_indices: bool
@@ -110,8 +111,9 @@ def opcode_of(spec: Spec) -> int:
 
 def plan(spec: Spec) -> Plan:
     names, schedule = _c_names(spec), SCHEDULES[spec.schedule]
+    sizes = [(name, expr) for name, expr in spec.sizes if name not in spec.knobs]
     tiles = tuple(dict.fromkeys(c_name(tile.name) for route in spec.routes for tile in route.tiles))
-    groups: tuple[tuple[str, ...], ...] = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in spec.sizes), tiles)
+    groups: tuple[tuple[str, ...], ...] = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in sizes), tiles)
     groups += (tuple(c_name(name) for name, _ in spec.derived),)
     all_buffers = [*spec.buffers, *(buffer for route in spec.routes for buffer in route.buffers)]
     symbols, agreements = _bindings(spec, names)
@@ -121,6 +123,7 @@ def plan(spec: Spec) -> Plan:
         origin=c_comment(spec.file.name),
         entry=f"op_{spec.name}",
         opcodes=tuple(f"HTP_OP_{opcode}" for opcode in spec.opcodes) or (f"0x{opcode_of(spec):X}",),
+        tiled_types=tuple(dtype.name for tensor in spec.inputs if tensor.tiled for dtype in tensor.dtypes),
         several=spec.inputs[0].several,
         any_shape=spec.output.any_shape,
         has_indices=any(tensor.rows for tensor in spec.tensors),
@@ -135,7 +138,7 @@ def plan(spec: Spec) -> Plan:
         symbols=symbols,
         agreements=agreements,
         requirements=_requirements(spec, names),
-        sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in spec.sizes),
+        sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in sizes),
         derived=tuple((c_name(name), c_integer(saturating(expr), names)) for name, expr in spec.derived),
         buffers=_buffers(spec.buffers, names),
         buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if not buffer.shared)),
@@ -156,6 +159,7 @@ def _c_names(spec: Spec) -> dict[str, str]:
         "npu.devices": "job->op->group.count",
         "npu.vtcm": "job->op->vtcm_bytes",
     }
+    names |= {name: f"{c_integer(expr, {})} /* {name} */" for name, expr in spec.sizes if name in spec.knobs}
     names["npu.sources"] = "count_sources(job->op)"
     names |= {f"dtype.{dtype.name}": dtype.constant for dtype in DTYPES.values()}
     names |= {f"{s.name}.{choice}": f"{i} /* {choice} */" for s in spec.scalars for i, choice in enumerate(s.choices)}

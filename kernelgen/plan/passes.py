@@ -53,8 +53,8 @@ class Pass:
 
 
 class _Writer:
-    def __init__(self, graph: Graph, leaves: Mapping[str, str]) -> None:
-        self.leaves, self.nodes = leaves, needed_by([graph.out])
+    def __init__(self, graph: Graph, leaves: Mapping[str, str], unrolling: int) -> None:
+        self.leaves, self.unrolling, self.nodes = leaves, unrolling, needed_by([graph.out])
         self.names: dict[Node, str] = {}
         for node in self.nodes:
             stem = graph.names.get(node) or str(
@@ -117,7 +117,7 @@ class _Writer:
         planned = (Reduction(self.names[node], text[node.args[0]], *_REDUCTIONS[node.function]) for node in reductions)
         unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 24 else 4
         per_panel, each_row, per_element = (tuple(lines[level]) for level in Level)
-        return Loop(per_panel, each_row, per_element, tuple(planned), text[stored] if stored else None, unroll)
+        return Loop(per_panel, each_row, per_element, tuple(planned), text[stored] if stored else None, self.unrolling or unroll)
 
     def settling(self, stage: int, reductions: Sequence[Node]) -> tuple[str, ...]:
         kept = [node for node in list(self.slots) if node.stage == stage]
@@ -147,9 +147,9 @@ def _worth_keeping(last_reductions: Sequence[Node], out: Node, per_row: frozense
     return costly[-1] if costly else None
 
 
-def plan_passes(graph: Graph, leaves: Mapping[str, str]) -> tuple[tuple[Pass, ...], int]:
+def plan_passes(graph: Graph, leaves: Mapping[str, str], unrolling: int = 0) -> tuple[tuple[Pass, ...], int]:
     """Returns the passes, and the number of per-row values. Later passes are planned first: they say what to keep."""
-    writer, last = _Writer(graph, leaves), graph.out.stage
+    writer, last = _Writer(graph, leaves, unrolling), graph.out.stage
     reductions = [[node for node in writer.nodes if node.reduces and node.stage == stage + 1] for stage in range(last)]
     per_row = frozenset(node for node in writer.nodes if node.level == Level.ROW)
     kept = _worth_keeping(reductions[-1], graph.out, per_row) if last else None

@@ -8,7 +8,9 @@ from kernelgen.plan.c import c_float, c_integer, c_name
 from kernelgen.plan.graph import Graph, Level, needed_by
 from kernelgen.plan.passes import Pass, plan_passes
 from kernelgen.spec.expression import Name, Number
+from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
+from kernelgen.spec.tiling import UNROLLING
 
 MAX_PASSES = 8
 
@@ -76,7 +78,7 @@ def scalar_leaves(spec: Spec) -> dict[str, tuple[Level, str]]:
 
 def _leaves(spec: Spec, operands: list[OperandPlan], domain: str) -> dict[str, tuple[Level, str]]:
     leaves = {
-        name: (Level.PANEL, f"splat_f32((float)job->{c_name(name)})") for name in (*spec.symbols, *dict(spec.sizes))
+        name: (Level.PANEL, f"splat_f32((float)job->{c_name(name)})") for name in (*spec.symbols, *dict(spec.sizes)) if name not in spec.knobs
     }
     leaves |= scalar_leaves(spec)
     levels = {tensor.name: _level(spec, tensor) for tensor in spec.inputs}
@@ -107,7 +109,8 @@ def plan_stream(spec: Spec, names: Mapping[str, str]) -> StreamPlan:
             raise SpecError(f"{spec.file}: formula.out: reductions may be nested at most {MAX_PASSES - 1} deep")
         if spec.domain is not spec.output and graph.out.level == Level.ELEMENT:
             raise SpecError(f"{spec.file}: formula.out: has a value for each element, but the result has one column")
-        passes, row_values = plan_passes(graph, {name: code for name, (_, code) in leaves.items()})
+        unrolling = min(evaluate(dict(spec.sizes)[UNROLLING], {}), 16)
+        passes, row_values = plan_passes(graph, {name: code for name, (_, code) in leaves.items()}, unrolling)
         used = {str(node.value) for node in needed_by([graph.out])}
         keeps_axes |= any(name.endswith((".index", ".row", ".column")) for name in used)
         unfetched = ("operand_of(NULL, 0)", (("uniform", "true"),))

@@ -1,5 +1,6 @@
 """Renders plans into a tree of C files."""
 
+import re
 import traceback
 from collections.abc import Sequence
 from functools import cache
@@ -19,13 +20,14 @@ from kernelgen.plan.formats import FORMATS, grid_bits
 from kernelgen.plan.job import Plan, plan
 from kernelgen.render.tree import MARK, SourceTree
 from kernelgen.spec.model import Spec
+from kernelgen.spec.options import as_tuned
 
 SUPPORT_FOLDERS = ("runtime", "hvx", "hmx")
 
 
 def generate(specs: Sequence[Spec], arch: Arch) -> SourceTree:
     kernels = {kernel.name: kernel for kernel in (spec.alias_of or spec for spec in specs)}
-    plans = [plan(spec) for spec in kernels.values()]
+    plans = [plan(as_tuned(spec, arch.name)) for spec in kernels.values()]
     return render(plans, arch)
 
 
@@ -52,6 +54,15 @@ def _own_template(file: Path, context: dict[str, object]) -> str:
         raise SpecError(f"{file}:{getattr(error, 'lineno', None) or [1, *lines][-1]}: {error}") from None
 
 
+def _without_unused(files: dict[str, str]) -> dict[str, str]:
+    """A support file of C goes with the header of its name. All the headers stay, for a user's own C."""
+    needed = [name for name in files if not name.startswith(("hvx/", "hmx/"))]
+    for name in needed:
+        stems = re.findall(r'#\s*include\s*"(.+?)\.h"', files[name])
+        needed += [other for other in files if PurePosixPath(other).stem in stems and other not in needed]
+    return {name: text for name, text in files.items() if name in needed or name.endswith(".h")}
+
+
 def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
     context = {
         "arch": arch,
@@ -59,6 +70,7 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
         "dtypes": DTYPES.values(),
         "fits": fits(),
         "formats": FORMATS.values(),
+        "formats_in_use": [f for f in FORMATS.values() if any(f.name in op.tiled_types for op in plans)],
         "grid_bits": grid_bits(),
         "ops": plans,
     }
@@ -77,6 +89,7 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
         heading = f"/* {MARK} from {op.origin} and {c_comment(own.name) if own else op.template}, for {arch.name}. */\n"
         body = _own_template(own, context | {"plan": op}) if own else fill(str(op.template), plan=op)
         files[f"ops/{op.name}.c"] = heading + fill("ops/op.c.j2", plan=op, body=body)
+    files = _without_unused(files)
     sources = sorted(name for name in files if PurePosixPath(name).suffix == ".c")
     files["CMakeLists.txt"] = f"# {MARK} from CMakeLists.txt.j2.\n" + fill("CMakeLists.txt.j2", sources=sources)
     return SourceTree(dict(sorted(files.items())))

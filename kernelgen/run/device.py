@@ -37,8 +37,8 @@ def _sources(call: Call) -> list[Operand | None]:
 
 
 class Device:
-    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True, devices: int = 1) -> None:
-        self.group = Group(image, workers, vtcm, hmx, devices)
+    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True) -> None:
+        self.group = Group(image, workers, vtcm, hmx)
         self.session, self.link = self.group.sessions[0], self.group.sessions[0].link
         self._arena: SharedBuffer | None = None
 

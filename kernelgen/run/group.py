@@ -3,7 +3,6 @@
 import selectors
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from kernelgen.abi import pinned_abi
@@ -17,15 +16,13 @@ _ADDED_UP = ("hmx_tiles", "dma_bytes", "ddr_bytes", "packets", "vector_instructi
 
 
 class Group:
-    """In the cycle model, each device has an equal share of DDR's bandwidth."""
-
-    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True, size: int = 1) -> None:
+    def __init__(self, image: Image, workers: int, vtcm: int, hmx: bool = True) -> None:
         self.sessions: list[Session] = []
         with ExitStack() as stack:
             self.fences = SharedBuffer(4096)
             stack.callback(self.fences.close)
-            for _ in range(size):
-                link = Link(replace(image, ddr_speed=image.ddr_speed / size), workers)
+            for _ in range(image.devices):
+                link = Link(image, workers)
                 stack.callback(link.close)
                 self.sessions.append(Session(link))
                 stack.callback(self.sessions[-1].block.close)

@@ -47,11 +47,12 @@ class Image:
     ddr_speed: float = 1
     timing_only: bool = False  # Skips float arithmetic, for a case whose result is already checked.
     trace: Path | None = None
+    devices: int = 1  # In the cycle model, each has an equal share of DDR's bandwidth.
 
     def arguments(self, hvx_units: int | None = None) -> list[str]:
         units = max(hvx_units or 0, self.arch.hvx_units)
         numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
-        timing = {**parameters(self.arch, self.hmx_speed, self.ddr_speed), "timing_only": int(self.timing_only)}
+        timing = {**parameters(self.arch, self.hmx_speed, self.ddr_speed / self.devices), "timing_only": int(self.timing_only)}
         return [
             str(self.library),
             *map(str, numbers),

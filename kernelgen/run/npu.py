@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -40,11 +40,11 @@ class Stats:
 
 
 class Npu:
-    def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int, devices: int = 1) -> None:
+    def __init__(self, specs: Sequence[Spec], image: Image, workers: int, vtcm: int) -> None:
         self.stats = Stats()
         self._counts: dict[str, Any] = {}  # All that the device reported, for the benchmark.
         self._specs = {spec.name: spec for spec in specs}
-        self._start = partial(partial(Device, devices=devices) if image.strict else HostedDevice, image, workers, vtcm)
+        self._start = partial(Device if image.strict else HostedDevice, image, workers, vtcm)
         self._lock = threading.RLock()
         self._devices: list[
             Device | HostedDevice
@@ -112,4 +112,4 @@ def load(
     if library not in LIBRARIES:
         raise UsageError(unknown("library", library, LIBRARIES))
     image = their_image(chip, on) if library == "llama.cpp" else build_image(ops, chip, on)
-    return Npu(ops, image, workers, granted, int(devices))
+    return Npu(ops, replace(image, devices=int(devices)), workers, granted)

@@ -9,6 +9,7 @@ from kernelgen.errors import SpecError, UsageError, unknown
 from kernelgen.locations import BUILT_IN_SPECS
 from kernelgen.spec.inherit import with_defaults, with_parent
 from kernelgen.spec.model import Spec
+from kernelgen.spec.options import read_winners, with_winners
 from kernelgen.spec.read import check_header, read_spec
 from kernelgen.spec.table import Table
 
@@ -19,7 +20,7 @@ def load_specs(folder: str | Path | None = None) -> tuple[Spec, ...]:
         return _built_in()
     if not Path(folder).is_dir():
         raise SpecError(f"{folder}: there is no such folder of specs")
-    return _add(_built_in(), _tables(Path(folder)), built_in=False)
+    return with_winners(_add(_built_in(), _tables(Path(folder)), built_in=False), read_winners(Path(folder)))
 
 
 def select(specs: Sequence[Spec], names: Sequence[str]) -> tuple[Spec, ...]:
@@ -45,7 +46,7 @@ def _built_in_tables() -> list[Table]:
 
 @cache
 def _built_in() -> tuple[Spec, ...]:
-    return _add((), _built_in_tables(), built_in=True)
+    return with_winners(_add((), _built_in_tables(), built_in=True), read_winners(BUILT_IN_SPECS))
 
 
 def _add(known: tuple[Spec, ...], tables: list[Table], built_in: bool) -> tuple[Spec, ...]:

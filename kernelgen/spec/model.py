@@ -1,6 +1,6 @@
 """What a spec says, once it has been checked. docs/specs.md is the reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelgen.dtypes import DType
@@ -123,17 +123,21 @@ class Spec:
     scalars: tuple[Scalar, ...]
     symbols: tuple[str, ...]
     requirements: tuple[Written, ...]
+    knobs: dict[str, tuple[int, ...]]  # Sizes that `tune` chooses among. The first is the default.
     sizes: tuple[tuple[str, Expr], ...]
     derived: tuple[tuple[str, Expr], ...]  # Sizes that follow from the tiles.
     buffers: tuple[Buffer, ...]
     routes: tuple[Route, ...]
     variants: tuple[dict[str, bool], ...]
+    variant_conditions: tuple[tuple[str, Expr], ...]  # These two are for `explain` and `bench`.
+    products: Expr
     formula: tuple[tuple[str, Expr], ...]
     keep: tuple[tuple[str, Expr], ...]  # Which keys attention sees.
     example: tuple[tuple[str, Expr], ...]  # The sizes that `explain` assumes.
     samples: dict[str, tuple[float, ...]]  # What `verify` draws from.
     cases: tuple[dict[str, int | float | str], ...]
     spellings: tuple[tuple[str, str], ...] = ()  # An alias's own names for scalars.
+    tuned: dict[str, dict[str, int]] = field(default_factory=dict)  # By architecture.
     alias_of: "Spec | None" = None
 
     @property

@@ -15,13 +15,13 @@ from kernelgen.spec.schedules import SCHEDULES, Schedule, built_in_templates
 from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
 from kernelgen.spec.streaming import check_agreement, find_domain, find_operands, index_names, stream_sizes
 from kernelgen.spec.table import Table
-from kernelgen.spec.tiling import read_buffers, read_example, read_routes, read_sizes, read_variants
+from kernelgen.spec.tiling import read_buffers, read_conditions, read_example, read_knobs, read_routes, read_sizes, read_variants
 
 FORMAT = 1
 RUNTIME_OPCODES = ("FENCE", "MDEV_GROUP", "CPY_FENCE", "ALLREDUCE", "ALLREDUCE_ADD")
-_KEYS = (
+KEYS = (
     "format", "name", "summary", "schedule", "extends", "opcode", "require", "shrink", "coarse", "aliases",
-    "template", "reference", "derived",
+    "template", "reference", "derived", "tune", "products",
     "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
 )  # fmt: skip
 _STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
@@ -30,7 +30,7 @@ _STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
 def check_header(table: Table) -> None:
     if table.get("format", int) != FORMAT:
         raise table.error("format", f"this kernelgen reads format {FORMAT}")
-    table.allow(*_KEYS)
+    table.allow(*KEYS)
     table.check_name("name", table.get("name", str))
 
 
@@ -69,6 +69,9 @@ def read_spec(table: Table, built_in: bool) -> Spec:
         derived = stream_sizes(tensors, len(operands) + len(views), domain, formula, schedule.whole_rows)
         written_sizes = replace(written_sizes, data=derived | written_sizes.data)
 
+    knobs = read_knobs(table.table("tune"), schedule.formula)
+    defaults = {name: values[0] for name, values in knobs.items()}
+    written_sizes = replace(written_sizes, data=defaults | written_sizes.data)
     requirements = [table.expression("require", text, FUNCTIONS, names) for text in table.get("require", list, [])]
     sizes = read_sizes(written_sizes, names)
     names += [name for name, _ in sizes]
@@ -92,11 +95,14 @@ def read_spec(table: Table, built_in: bool) -> Spec:
         scalars=tuple(scalars),
         symbols=tuple(symbols),
         requirements=tuple(requirements),
+        knobs=knobs,
         sizes=tuple(sizes),
         derived=tuple(read_sizes(table.table("derived"), names + everywhere)),
         buffers=read_buffers(table.table("vtcm"), [*names, *everywhere, *table.table("derived")]),
         routes=routes,
         variants=read_variants(table.table("variants")),
+        variant_conditions=read_conditions(table.table("variants").table("when"), [*names, *(s.name for s in scalars)]),
+        products=table.expression("products", table.data.get("products", 0), FUNCTIONS, symbols + given).expr,
         formula=formula,
         keep=keep,
         example=read_example(table.table("example"), symbols),
@@ -150,6 +156,7 @@ def _check_clashes(table: Table, tensors: list[Tensor], scalars: list[Scalar], s
         "tensors": [*symbols, *(t.name for t in tensors)],
         "scalars": [s.name for s in scalars],
         "views": list(table.table("views")),
+        "tune": list(table.table("tune")),
         "derived": list(table.table("derived")),
         "tiling": [name for name in table.table("tiling") if name not in _STREAM_NAMES],
     }

@@ -8,6 +8,7 @@ from kernelgen.spec.model import Buffer, Route, Shrink, Tile
 from kernelgen.spec.table import Table
 
 TILE_ALIGNMENT = 2048
+UNROLLING = "UNROLLING"  # The knob for a formula's loops. At 0 the planner chooses.
 
 
 def _integer(table: Table, key: str, names: list[str], default: object = None) -> Expr:
@@ -17,6 +18,18 @@ def _integer(table: Table, key: str, names: list[str], default: object = None) -
 def read_sizes(sizes: Table, names: list[str]) -> list[tuple[str, Expr]]:
     order = list(sizes)
     return [(sizes.check_name(name, name), _integer(sizes, name, names + order[:i])) for i, name in enumerate(order)]
+
+
+def read_knobs(tune: Table, has_formula: bool) -> dict[str, tuple[int, ...]]:
+    knobs = {tune.check_name(name, name): tuple(tune.get(name, list)) for name in tune}
+    for name, values in knobs.items():
+        if not values or any(type(value) is not int or not 0 <= value < 1 << 24 for value in values):
+            raise tune.error(name, "must list whole numbers, the usual one first")
+    return {name: values for name, values in knobs.items() if has_formula or name != UNROLLING}
+
+
+def read_conditions(when: Table, names: list[str]) -> tuple[tuple[str, Expr], ...]:
+    return tuple((name, _integer(when, name, names)) for name in when)
 
 
 def _read_tiles(tiling: Table, names: list[str]) -> list[Tile]:
@@ -78,7 +91,7 @@ def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
 
 
 def read_variants(variants: Table) -> tuple[dict[str, bool], ...]:
-    variants.allow("axes", "where")
+    variants.allow("axes", "where", "when")
     axes = [variants.check_name("axes", str(axis)) for axis in variants.get("axes", list, [])]
     if len(axes) > 6:
         raise variants.error("axes", "there may be at most 6")

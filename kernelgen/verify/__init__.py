@@ -1,5 +1,6 @@
 """Runs each op's cases, and compares the results with the references."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -34,6 +35,7 @@ class Result:
     nmse: float | None  # None if there is no finite figure.
     bound: float
     error: str | None
+    elements: int  # Of the largest tensor.
 
 
 def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
@@ -44,10 +46,11 @@ def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
 
 def check(npu: Npu, op: str, case: Case) -> Result:
     problem = case.make(np.random.default_rng(zlib.crc32(case.name.encode())))
+    elements = max([problem.want.size, *(math.prod(t.shape) for t in problem.tensors if t is not None)])
     try:
         got = npu.run(op, *problem.tensors, **problem.keywords)
     except KernelError as error:
-        return Result(op, case.name, False, None, problem.bound, str(error))
+        return Result(op, case.name, False, None, problem.bound, str(error), elements)
     got = exact(got) if isinstance(got, Quantized) else got
     figure = nmse(got, problem.want)
     passed = figure <= problem.bound
@@ -58,6 +61,7 @@ def check(npu: Npu, op: str, case: Case) -> Result:
         figure if np.isfinite(figure) else None,
         problem.bound,
         None if passed else _worst(got, problem.want),
+        elements,
     )
 
 
@@ -72,11 +76,11 @@ def _worst(got: np.ndarray, want: np.ndarray) -> str:
     return f"worst at {[int(i) for i in at]}: got {float(got[at]):.8g}, want {want[at]:.8g}"
 
 
-def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]], devices: int = 1) -> Iterator[Result]:
+def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]]) -> Iterator[Result]:
     with ExitStack() as stack:
         npus: dict[tuple[int, int], Npu] = {}
         for spec, case in work:
             resources = (case.threads or image.arch.hvx_units, case.vtcm or image.arch.vtcm_bytes)
             if resources not in npus:
-                npus[resources] = stack.enter_context(Npu(specs, image, *resources, devices))
+                npus[resources] = stack.enter_context(Npu(specs, image, *resources))
             yield check(npus[resources], spec.name, case)

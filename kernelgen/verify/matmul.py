@@ -82,11 +82,17 @@ def _routed(_: Spec) -> Iterator[tuple[str, Product]]:
 
 
 def cases(spec: Spec) -> Iterator[Case]:
-    routed = any(tensor.name == "ids" for tensor in spec.inputs)
+    """In a library for one model, its types stand in for those that were left out."""
+    routed, types = any(tensor.name == "ids" for tensor in spec.inputs), [dtype.name for dtype in spec.inputs[0].dtypes]
+    quick = {f"{backend}: {'q4_0' if 'q4_0' in types else types[-1]}" for backend in ("hmx", "hvx")} | {"5 tokens"}
+
+    def served(shape: Product) -> Product:
+        return shape if shape.w_type in types else replace(shape, w_type=types[-1])
+
     for name, shape in (_routed if routed else _dense)(spec):
-        yield Case(name, shape, quick=name in ("hmx: q4_0", "hvx: q4_0", "5 tokens"))
+        yield Case(name, served(shape), quick=name in quick)
     for backend, n in (("hmx", 70), ("hvx", 3)):
-        shape = Product(
-            100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend
-        )
-        yield Case(f"{backend}: 256 KiB", shape, vtcm=256 << 10)
+        shape = Product(100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend)
+        yield Case(f"{backend}: 256 KiB", served(shape), vtcm=256 << 10)
+        yield Case(f"{backend}: 256 KiB, iq2_xxs", served(replace(shape, w_type="iq2_xxs")), vtcm=256 << 10)
+    yield Case("no rows", served(Product(n=0)) if not routed else served(Product(m=0, experts=(2, 2, 1))))

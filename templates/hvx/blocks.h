@@ -1,10 +1,10 @@
-/* Quantised rows as ggml stores them, block after block. Both functions work in place. */
+/* Quantised rows as ggml stores them, block after block. */
 #pragma once
 
 #include "elementary.h"
 
+/* In place. */
 void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type);
-void f32_to_blocks(uint8_t *row, uint32_t elements, uint32_t type);
 
 /* The first 32 signed bytes. */
 ALWAYS_INLINE HVX_Vector bytes_to_f32(HVX_Vector bytes) {

@@ -1,6 +1,7 @@
 #include "panel.h"
 
 #include "blocks.h"
+#include "quantise.h"
 
 static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
 

@@ -1,4 +1,6 @@
-/* Quantises to the formats whose blocks have 32 elements. Each function gives a block in the first bytes of a vector. */
+/* Each encoder gives a block in the first bytes of a vector. */
+#include "quantise.h"
+
 #include "decoders.h"
 #include "op.h"
 

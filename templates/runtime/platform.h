@@ -17,7 +17,7 @@ typedef HVX_VectorPair hvx_qf32_pair;
 #define qf32_hi Q6_V_hi_W
 #define qf32_pair Q6_W_vcombine_VV
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 /* Nothing is scheduled across it, so fewer values are live at once. */
 #define SCHEDULE_BARRIER() __asm__ volatile("" : : : "memory")
 #define UNROLL _Pragma("unroll")

@@ -145,8 +145,10 @@ void qfloat_compute(qlanes *result, const void *left, const void *right, struct 
 }
 
 void qfloat_to_sf(vector *restrict result, const qlanes *restrict source) {
-    if (chip.skips_float_arithmetic)
+    if (chip.skips_float_arithmetic) {
+        *result = (vector){0};
         return;
+    }
     if (is_extended()) {
         EACH_LANE {
             float value = (float)source->value[i];
@@ -162,8 +164,10 @@ void qfloat_to_sf(vector *restrict result, const qlanes *restrict source) {
 }
 
 void qfloat_to_hf(vector *restrict result, const qlanes source[restrict 2]) {
-    if (chip.skips_float_arithmetic)
+    if (chip.skips_float_arithmetic) {
+        *result = (vector){0};
         return;
+    }
     int32_t limit = is_extended() ? 0x7C00 : 0x7FFF;
     EACH_LANE result->uw[i] = half_from_double(source[0].value[i], limit) |
                               half_from_double(source[1].value[i], limit) << 16;

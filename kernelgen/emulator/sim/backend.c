@@ -27,7 +27,6 @@ static void on_bad_address(int signal, siginfo_t *info, void *context) {
 
 void backend_load(const char *path, const char *parameters) {
     timing_init(parameters);
-    chip.skips_float_arithmetic = timing.timing_only;
     report_init(strstr(parameters, ",trace=") + strlen(",trace="));
     program_load(path);
     call_stack = (uint32_t)space_map(CALL_STACK_BYTES + 2 * LINK_MAX_BYTES, -1, false) + CALL_STACK_BYTES;

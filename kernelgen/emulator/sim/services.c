@@ -94,6 +94,7 @@ static int read_packet(struct thread *t) {
     int error = dspqueue_read_noblock(NULL, P(1), A(2), P(3), buffers, A(5), P(6), P(7));
     for (uint32_t i = 0; !error && i < *(uint32_t *)P(3); i++)
         buffers[i].address = buffers[i].data ? space_address(buffers[i].data) : 0;
+    chip.skips_float_arithmetic = timing.timing_only; /* Not before, since HMX is probed at the start. */
     report_batch_begins(t->time);
     return error;
 }

@@ -1,0 +1,90 @@
+"""A case for each op that is not in the models' layers, at a size that real models give it."""
+
+from functools import partial
+
+import numpy as np
+
+from kernelgen.arch import ARCHS
+from kernelgen.bench.cases import OTHER, PREFILL, BenchCase
+from kernelgen.dtypes import DTYPES
+from kernelgen.plan.explain import Setting, resolve
+from kernelgen.spec.integers import evaluate
+from kernelgen.spec.model import Spec
+from kernelgen.verify import attention, listed, moves
+from kernelgen.verify.case import Problem, exact
+from kernelgen.verify.formulas import Draw
+
+WIDTH = 2048
+
+# As `kernelgen explain` takes them. An op that is not here runs at its spec's example.
+_SETTINGS = {
+    "argmax": "R=8 C=128256",
+    "concat": "A1=512 A0=1024 B0=1024",
+    "conv_2d_direct": "OC=64 C=64 H=64 W=64 p0=1 p1=1 w=f16",
+    "conv_2d_dw_direct": "C=96 H=56 W=56 KH=7 KW=7 pad0=3 pad1=3",
+    "conv_3d_direct": "n_channels=16 n_channels_out=32 KERNELS=512 PLANES=16 KD=3 D=8 H=32 W=32 p0=1 p1=1 p2=1 w=f16",
+    "cumsum": "R=512 C=2048",
+    "diag": "batch_2=32 C=128",
+    "dsv4_hc_post": "T=128 C=4096",
+    "dsv4_hc_pre": "T=128 C=4096",
+    "gated_delta_net": "T=64",
+    "hadamard": "R=8192 C=128",
+    "im2col": "C=32 p0=1 p1=1",
+    "im2col_3d": "IC=8 PLANES=8 KD=3 D=8 H=32 W=32",
+    "interpolate": "C=32 H=64 W=64 ne0=128 ne1=128 ne2=32 mode=1",
+    "lightning_indexer": "T=64",
+    "pad_ext": "A1=512 A0=2000 rp0=48",
+    "pool_1d": "H=512 W=1500 s0=2 op=1",
+    "pool_2d": "C=64 H=112 W=112 s0=2 s1=2",
+    "repeat": "A1=128 A0=2048 B2=4 B1=128 B0=2048",
+    "roll": "A1=512 A0=2048 shift0=3 shift1=3",
+    "solve_tri": "B2=32 N=64",
+    "ssm_conv": "C=4096 L=131",
+    "ssm_scan": "T=64 STATES=2",
+    "sum": "A1=512 A0=2048",
+    "timestep_embedding": "N=64",
+    "top_k": "R=4 C=32768 k=40",
+    "top_k_mask": "M1=64 C=8192 TOP=512 score=none blocks=none extra=none",
+    "tri": "batch_2=32 R=128 C=128 type=2",
+}
+
+
+def _to_f16(rng: np.random.Generator) -> Problem:
+    a = rng.standard_normal((PREFILL, WIDTH), np.float32)
+    return Problem((a, np.empty(a.shape, np.float16)), {}, exact(a.astype(np.float16)), 0)
+
+
+def _sorted(rng: np.random.Generator) -> Problem:
+    a = rng.permuted(np.tile(np.arange(128, dtype=np.float32), (PREFILL, 1)), axis=1)
+    return Problem((a,), {"order": 1}, np.argsort(-a).astype(np.float64), 0)
+
+
+_ROWS = partial(moves.get_rows, "q8_0", np.int32, (1, 4096, WIDTH), PREFILL)
+_SPECIAL = (
+    BenchCase("argsort", f"{PREFILL} x 128", OTHER, _sorted),
+    BenchCase("cpy", f"{PREFILL} x {WIDTH} to f16", OTHER, _to_f16, 0, 6 * PREFILL * WIDTH),
+    BenchCase("get_rows", f"{PREFILL} x {WIDTH} of q8_0", OTHER, _ROWS, 0, PREFILL * (4 * WIDTH + DTYPES["q8_0"].row_bytes(WIDTH))),
+)  # fmt: skip
+
+
+def _setting(text: str) -> tuple[str, Setting]:
+    name, value = text.split("=")
+    return name, int(value) if value.isdigit() else value
+
+
+def case_of(spec: Spec) -> BenchCase | None:
+    """None for a user's op that extends one whose cases are the models'."""
+    if special := next((case for case in _SPECIAL if case.op == spec.name), None):
+        return special
+    if spec.schedule == "attention":
+        return BenchCase(spec.name, f"{PREFILL} x 2048", OTHER, attention.Shape(PREFILL, 2048, 8, 2, mask=None, variant=spec))
+    if spec.formula and not spec.cases:
+        shape = (PREFILL // 4, 4, WIDTH) if any(tensor.rows for tensor in spec.inputs) else (PREFILL, WIDTH)
+        moved = 4 * PREFILL * WIDTH if spec.lineage[0] == "fill" else None
+        return BenchCase(spec.name, " x ".join(map(str, shape)), OTHER, Draw(spec, shape), 0, moved)
+    if not (spec.cases or spec.reference):
+        return None
+    settings = dict(map(_setting, _SETTINGS.get(spec.name, "").split()))
+    products = evaluate(spec.products, resolve(spec, settings, ARCHS["v79"]).values)
+    moved = 4 * 5 * 128 * WIDTH if spec.name == "repeat" else None  # Its second tensor gives only a shape.
+    return BenchCase(spec.name, _SETTINGS.get(spec.name, "its example"), OTHER, listed.Sample(spec, settings), products, moved)

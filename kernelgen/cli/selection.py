@@ -1,0 +1,34 @@
+"""From the options that shape a library, to its specs."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import gguf
+
+from kernelgen.dtypes import find_dtype
+from kernelgen.errors import UsageError
+from kernelgen.spec.load import load_specs, select
+from kernelgen.spec.model import Spec
+from kernelgen.spec.options import with_sizes, with_weight_types
+from kernelgen.terminal import note
+
+
+def _weight_types(model: Path) -> set[str]:
+    try:
+        names = {tensor.tensor_type.name.lower() for tensor in gguf.GGUFReader(model).tensors}
+    except (ValueError, IndexError, KeyError, OverflowError, MemoryError) as error:
+        raise UsageError(f"{model}: cannot be read as GGUF: {error}") from None
+    if unserved := sorted(name for name in names if not find_dtype(name)):
+        note(f"llama.cpp keeps these types of {model} on the CPU: {', '.join(unserved)}")
+    return names
+
+
+def chosen_specs(args: Namespace) -> tuple[Spec, ...]:
+    """A command need not have every option."""
+    options = vars(args)
+    names = [name.strip() for name in options.get("ops", "").split(",") if name.strip()]
+    specs = select(load_specs(options.get("specs")), names)
+    if options.get("model"):
+        types = _weight_types(args.model)
+        specs = tuple(with_weight_types(spec, types) for spec in specs)
+    return tuple(with_sizes(spec, {"FOR_MLA": 1}) for spec in specs) if options.get("compensate_mla") else specs
