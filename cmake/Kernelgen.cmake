@@ -8,7 +8,7 @@ function(kernelgen_library target)
     list(TRANSFORM arg_SOURCES PREPEND "${arg_ROOT}/")
     add_library(${target} SHARED ${arg_SOURCES})
     target_include_directories(${target} PRIVATE "${arg_ROOT}/runtime" "${arg_ROOT}/hvx" "${arg_ROOT}/hmx")
-    target_compile_options(${target} PRIVATE -std=gnu11 -Wall -Wextra -fvisibility=hidden -fno-strict-aliasing)
+    target_compile_options(${target} PRIVATE -std=gnu11 -Wall -Wextra -fvisibility=hidden -fno-strict-aliasing -fno-jump-tables)
 
     if(KERNELGEN_TOOLCHAIN STREQUAL "emu")
         target_include_directories(${target} PRIVATE "${KERNELGEN_EMULATOR_DIR}/core" "${KERNELGEN_EMULATOR_DIR}/emu/include")

@@ -1,7 +1,8 @@
 """Runs the attention of every layer of SmolLM2-135M-Instruct through the generated kernels.
 
 The model runs in numpy, on the first 512 tokens of a real text. Each layer's Q, K and V go to the
-HMX path, and its last token alone to the HVX path. Both are compared with float64.
+HMX path, and its last token alone to the HVX path. Both are compared with float64, as is
+compensated precision on HMX.
 """
 
 import json
@@ -23,7 +24,7 @@ from kernelgen.verify.case import nmse
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = topics["objects"]  # From the Python language reference, which every Python carries.
 TOKENS = 512
-BOUND = 1e-5
+BOUND, COMPENSATED_BOUND = 1e-5, 1e-9
 MASK = np.triu(np.full((TOKENS, TOKENS), -np.inf, np.float16), 1)
 
 
@@ -63,19 +64,20 @@ def layers() -> Iterator[tuple[Array, Array, Array, Array]]:
 
 
 def main() -> int:
-    npu, passed, worst = kernelgen.load(arch="v79"), True, [0.0, 0.0]
-    print("layer  prefill NMSE  HMX tiles  last token NMSE  HMX tiles")
+    npu, passed, worst = kernelgen.load(arch="v79"), True, [0.0, 0.0, 0.0]
+    print("layer  prefill NMSE  HMX tiles  last token NMSE  HMX tiles  compensated NMSE")
     for number, (q, k, v, want) in enumerate(layers()):
         scale = q.shape[-1] ** -0.5
         prefill = nmse(npu.run("flash_attn_ext", q, k, v, MASK, scale=scale), want)
         prefill_tiles = npu.stats.hmx_tiles
         decode = nmse(npu.run("flash_attn_ext", q[:, :, -1:], k, v, MASK[-1:], scale=scale), want[:, -1:])
-        print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {npu.stats.hmx_tiles:9}")
-        passed &= max(prefill, decode) <= BOUND and prefill_tiles > 0 and npu.stats.hmx_tiles == 0
-        worst = [max(worst[0], prefill), max(worst[1], decode)]
-    print(
-        f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}\n{'passed' if passed else 'FAILED'}: the bound is {BOUND}"
-    )
+        decode_tiles = npu.stats.hmx_tiles
+        exact = nmse(npu.run("flash_attn_ext", q, k, v, scale=scale, causal=True, precision="compensated", backend="hmx"), want)
+        print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {decode_tiles:9}  {exact:16.1e}")
+        passed &= max(prefill, decode) <= BOUND and exact <= COMPENSATED_BOUND and prefill_tiles > 0 and not decode_tiles
+        worst = [max(pair) for pair in zip(worst, (prefill, decode, exact), strict=True)]
+    print(f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}  {'':9}  {worst[2]:16.1e}")
+    print(f"{'passed' if passed else 'FAILED'}: the bounds are {BOUND} and {COMPENSATED_BOUND}")
     return int(not passed)
 
 

@@ -1,4 +1,4 @@
-"""Runs SmolLM2-135M-Instruct in llama.cpp, with every op of every layer on the generated kernels.
+"""Runs SmolLM2-Instruct in llama.cpp, with every op of every layer on the generated kernels.
 
 The model is converted to GGUF and quantised. Its perplexity on real text is then compared with
 that on llama.cpp's CPU backend, and it answers a question.
@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -21,23 +22,29 @@ from safetensors.numpy import load_file
 
 from kernelgen.build.cache import cached
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = " ".join((topics["objects"] + topics["types"]).split())  # From the Python language reference.
 PROMPT = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
 DEVICES = {"CPU": ("--device", "none"), "kernelgen": ("--device", "HTP0", "-ngl", "99")}
 
+# Over two NPUs: the host's list of devices, and the options.
+SPLITS = {
+    "row": ("HTP0[0-1]", DEVICES["kernelgen"]),
+    "tensor": ("HTP0:0,HTP1:0", ("--device", "HTP0:0,HTP1:0", "-ngl", "99", "--split-mode", "tensor")),
+}
 
-def llama(tool: str, *arguments: object) -> subprocess.CompletedProcess[str]:
+
+def llama(tool: str, *arguments: object, **settings: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "kernelgen", "llama", tool, *map(str, arguments)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    environment = os.environ | settings
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise SystemExit(f"{tool} failed:\n{done.stderr[-3000:]}")
     return done
 
 
-def convert(folder: Path) -> None:
+def convert(model: str, folder: Path) -> None:
     config, tokenizer = (
-        json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_text()) for name in ("config", "tokenizer")
+        json.loads(Path(hf_hub_download(model, f"{name}.json")).read_text()) for name in ("config", "tokenizer")
     )
     out = gguf.GGUFWriter(folder / "f16.gguf", "llama")
     out.add_block_count(config["num_hidden_layers"])
@@ -62,7 +69,7 @@ def convert(folder: Path) -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
-    for name, weights in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
+    for name, weights in load_file(hf_hub_download(model, "model.safetensors")).items():
         if re.search("[qk]_proj", name):  # ggml turns neighbours, where the original turns a head's two halves.
             weights = weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         out.add_tensor(
@@ -85,11 +92,15 @@ def ops_on_the_cpu(log: str) -> set[str]:
     return {f"{op} {name}" for op, name, device in nodes if not device.startswith("HTP") and name != "embd"}
 
 
-def check(folder: Path, format_name: str, tokens: int) -> bool:
-    model, perplexity = ("-m", folder / f"{format_name}.gguf", "-fa", "on", "--no-warmup", "-c", tokens), {}
-    for name, device in DEVICES.items():
-        done = llama("llama-perplexity", *model, *device, "-b", tokens, "-f", folder / "text.txt", "--chunks", 1)
-        perplexity[name] = float(re.findall(r"PPL = ([\d.]+)", done.stdout + done.stderr)[-1])
+def check(folder: Path, format_name: str, tokens: int, splits: list[str]) -> bool:
+    model = ("-m", folder / f"{format_name}.gguf", "-fa", "on", "--no-warmup", "-c", tokens)
+
+    def perplexity_on(device: tuple[str, ...], **settings: str) -> float:
+        text = ("-b", tokens, "-f", folder / "text.txt", "--chunks", 1)
+        done = llama("llama-perplexity", *model, *device, *text, **settings)
+        return float(re.findall(r"PPL = ([\d.]+)", done.stdout + done.stderr)[-1])
+
+    perplexity = {name: perplexity_on(device) for name, device in DEVICES.items()}
     answer = llama(
         "llama-completion",
         *model,
@@ -107,17 +118,24 @@ def check(folder: Path, format_name: str, tokens: int) -> bool:
     change, strays = perplexity["kernelgen"] / perplexity["CPU"] - 1, ops_on_the_cpu(answer.stderr)
     print(f"{format_name}: perplexity {perplexity['kernelgen']:.3f}, CPU {perplexity['CPU']:.3f} ({change:+.2%})")
     print(f"  ops left on the CPU: {', '.join(sorted(strays)) or 'none'}\n  answer: {answer.stdout.strip()}")
-    return abs(change) <= 0.01 and not strays and "Paris" in answer.stdout
+    changes = [change]
+    for split in splits:
+        on_two = perplexity_on(SPLITS[split][1], GGML_HEXAGON_DEVICES=SPLITS[split][0])
+        changes.append(on_two / perplexity["kernelgen"] - 1)
+        print(f"  {split} split over two devices: perplexity {on_two:.3f} ({changes[-1]:+.2%})")
+    return max(map(abs, changes)) <= 0.01 and not strays and "Paris" in answer.stdout
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", default="135M", choices=["135M", "360M"])
     parser.add_argument("--tokens", type=int, default=512)
     parser.add_argument("--formats", nargs="+", default=["Q4_0", "Q8_0"], choices=["Q4_0", "Q8_0"])
+    parser.add_argument("--splits", nargs="+", default=[], choices=SPLITS, help="also run over two devices")
     args = parser.parse_args()
     os.environ["GGML_SCHED_DEBUG"] = "2"
-    folder = cached("models", "smollm2-135m-instruct", convert)
-    results = [check(folder, format_name, args.tokens) for format_name in args.formats]
+    folder = cached("models", f"smollm2-{args.size.lower()}-instruct", partial(convert, f"HuggingFaceTB/SmolLM2-{args.size}-Instruct"))
+    results = [check(folder, format_name, args.tokens, args.splits) for format_name in args.formats]
     print("passed" if all(results) else "FAILED")
     return int(not all(results))
 

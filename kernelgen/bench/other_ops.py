@@ -29,7 +29,7 @@ _SETTINGS = {
     "dsv4_hc_pre": "T=128 C=4096",
     "gated_delta_net": "T=64",
     "hadamard": "R=8192 C=128",
-    "im2col": "C=32 p0=1 p1=1",
+    "im2col": "K2=32 C=32 p0=1 p1=1",
     "im2col_3d": "IC=8 PLANES=8 KD=3 D=8 H=32 W=32",
     "interpolate": "C=32 H=64 W=64 ne0=128 ne1=128 ne2=32 mode=1",
     "lightning_indexer": "T=64",
@@ -47,6 +47,9 @@ _SETTINGS = {
     "top_k_mask": "M1=64 C=8192 TOP=512 score=none blocks=none extra=none",
     "tri": "batch_2=32 R=128 C=128 type=2",
 }
+
+# Where a tensor gives only a shape, or the result is not in f32.
+_LEAST_BYTES = {"fill": 4 * PREFILL * WIDTH, "repeat": 4 * 5 * 128 * WIDTH, "top_k_mask": 64 * (4 * 8192 + 4 * 512)}
 
 
 def _to_f16(rng: np.random.Generator) -> Problem:
@@ -80,11 +83,10 @@ def case_of(spec: Spec) -> BenchCase | None:
         return BenchCase(spec.name, f"{PREFILL} x 2048", OTHER, attention.Shape(PREFILL, 2048, 8, 2, mask=None, variant=spec))
     if spec.formula and not spec.cases:
         shape = (PREFILL // 4, 4, WIDTH) if any(tensor.rows for tensor in spec.inputs) else (PREFILL, WIDTH)
-        moved = 4 * PREFILL * WIDTH if spec.lineage[0] == "fill" else None
-        return BenchCase(spec.name, " x ".join(map(str, shape)), OTHER, Draw(spec, shape), 0, moved)
+        draw = Draw(spec, shape, optional=not spec.views)
+        return BenchCase(spec.name, " x ".join(map(str, shape)), OTHER, draw, 0, _LEAST_BYTES.get(spec.name))
     if not (spec.cases or spec.reference):
         return None
     settings = dict(map(_setting, _SETTINGS.get(spec.name, "").split()))
     products = evaluate(spec.products, resolve(spec, settings, ARCHS["v79"]).values)
-    moved = 4 * 5 * 128 * WIDTH if spec.name == "repeat" else None  # Its second tensor gives only a shape.
-    return BenchCase(spec.name, _SETTINGS.get(spec.name, "its example"), OTHER, listed.Sample(spec, settings), products, moved)
+    return BenchCase(spec.name, _SETTINGS.get(spec.name, "its example"), OTHER, listed.Sample(spec, settings), products, _LEAST_BYTES.get(spec.name))

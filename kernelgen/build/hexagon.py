@@ -22,6 +22,8 @@ LINK_FLAGS = tuple(shlex.split((CMAKE / "link-flags.txt").read_text(), comments=
 # the qfloat optimiser drops conversions, so that values live long enough to be spilled.
 KEEP_QFLOAT_SAFE = ("-mllvm", "-enable-pipeliner=false", "-mllvm", "-disable-qfp-opt")
 
+NO_TABLES = "-fno-jump-tables"  # The first look at each would miss the cache.
+
 # For a file that fails the check all the same: slower code, in which each qfloat value dies at once.
 IN_SOURCE_ORDER = ("-mllvm", "-enable-misched=false")
 
@@ -71,7 +73,7 @@ def identity(command: tuple[str, ...]) -> str:
 
 def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
     command = clang(arch)
-    flags = [*compile_flags(), *KEEP_QFLOAT_SAFE, *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
+    flags = [*compile_flags(), NO_TABLES, *KEEP_QFLOAT_SAFE, *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, name, "-o", out / "code.s"], root)

@@ -13,6 +13,7 @@ from kernelgen.cli.selection import chosen_specs
 from kernelgen.errors import UsageError
 from kernelgen.llama.environment import host_environment
 from kernelgen.llama.source import find_source
+from kernelgen.llama.tensor_split import safe_settings
 from kernelgen.llama.tools import build_target
 from kernelgen.run.images import build_image, their_image
 from kernelgen.spec.load import load_specs, select
@@ -83,7 +84,7 @@ def run_llama(args: Namespace) -> int:
         else:
             environment = host_environment(build_image(specs, arch, args.on))
     sys.stdout.flush()
-    os.execve(tool, [str(tool), *args.arguments], environment)
+    os.execve(tool, [str(tool), *args.arguments], environment | safe_settings(args.arguments, environment))
 
 
 def run_program(args: Namespace) -> int:

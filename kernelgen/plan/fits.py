@@ -15,6 +15,17 @@ def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -
         return tuple(float(c) for c in mpmath.lu_solve(powers, mpmath.matrix([function(x) for x in nodes])))
 
 
+def _pieces_of_exp2() -> tuple[int, ...]:
+    """For each power, from the highest: its coefficient in eight cubics for 2^f - 1, in units of 2^-28.
+    Each is exact at its ends. Half a unit of the result is added, so that it is rounded."""
+    with mpmath.workdps(30):
+        nodes = [-1, -mpmath.sqrt(2) + 1, mpmath.sqrt(2) - 1, 1]
+        powers = mpmath.matrix([[x**k for k in range(3, -1, -1)] for x in nodes])
+        values = ([(2 ** ((i + mpmath.mpf(x + 1) / 2) / 8) - 1) * 2**28 + 16 for x in nodes] for i in range(8))
+        pieces = [mpmath.lu_solve(powers, mpmath.matrix(ends)) for ends in values]
+        return tuple(int(mpmath.nint(piece[power])) for power in range(4) for piece in pieces)
+
+
 def _words_of_inverse_turn() -> tuple[int, ...]:
     """The first 192 bits after the point of 1 / 2 pi."""
     with mpmath.workprec(256):
@@ -27,7 +38,7 @@ def fits() -> dict[str, tuple[float, ...]]:
     root = mpmath.sqrt
     bend = _fit(lambda x: 1024 * (2 ** ((x + 1) / 2) - 1 - (x + 1) / 2), -1, 1, 3)
     return {
-        "twice_exp": (*_fit(lambda r: 2 * mpmath.expm1(r) / r, -0.3466, 0.3467, 4), 2.0),
+        "exp2_pieces": _pieces_of_exp2(),
         "tanh_over_x": _fit(lambda s: mpmath.tanh(root(s)) / root(s), 0, 0.25, 4),
         "log1p_over_x": (*_fit(lambda f: (mpmath.log1p(f) / f - 1) / f, -0.2929, 0.4143, 7), 1.0),
         "erf_over_x": _fit(lambda s: mpmath.erf(root(s)) / root(s), 0, 1, 6),

@@ -53,6 +53,20 @@ class Format:
     def in_halves(self) -> bool:
         return self.scales in ("two f16", "two e4m3", "nibbles")
 
+    @property
+    def has_minimum(self) -> bool:
+        return self.scales in ("f16 and minimum", "nibbles")
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether its codes, or what they look up, are signed bytes."""
+        return bool(self.table) or self.plane_bytes in (0, 1024)
+
+    @property
+    def zero(self) -> int:
+        """The unsigned code for a weight of zero."""
+        return 128 if self.is_signed else self.bias
+
     def k_of(self, group: int, byte: int) -> int:
         return group // 2 * 8 + 2 * byte + group % 2 if self.order == "split" else 4 * group + byte
 

@@ -1,5 +1,6 @@
 """Integer expressions: shapes, requirements, tiles and VTCM sizes."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 
@@ -8,7 +9,7 @@ from kernelgen.spec.expression import Expr, Name, Number
 _BINARY: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
-    "min": min, "max": max,
+    "min": min, "max": max, "gcd": math.gcd,
     "ceil_div": lambda a, b: -(-a // b),
     "round_up": lambda a, b: -(-a // b) * b,
 }  # fmt: skip

@@ -3,8 +3,6 @@
 #include "decoders.h"
 #include "op.h"
 
-enum { MAX_GROUPS = 8 };
-
 /* A group is 32 elements of a block. */
 struct block {
     const uint8_t *row;
@@ -78,35 +76,36 @@ static HVX_Vector q6_k_group(struct block b, uint32_t group) {
     return f32_mul(bytes_to_f32(bytes_less(codes, 32)), f32_mul(scales, half_at(b, 208)));
 }
 
-/* Each type gets a loop of its own. Backwards, no block is overwritten before it is read. */
-#define DECODER(name, group)                                                                   \
-    NEVER_INLINE void decode_##name(uint8_t *row, uint32_t blocks, const struct htp_type *type) { \
-        const uint32_t groups = type->block_elements / F32_LANES, bytes = type->block_bytes;   \
-        const uint32_t last = (blocks * bytes - 1) / VECTOR_BYTES;                             \
-        NO_UNROLL while (blocks--) {                                                           \
-            const struct block b = {row, blocks * bytes, last};                                \
-            HVX_Vector values[MAX_GROUPS];                                                     \
-            NO_UNROLL for (uint32_t g = 0; g < groups; g++)                                    \
-                values[g] = group;                                                             \
-            NO_UNROLL for (uint32_t g = 0; g < groups; g++)                                    \
-                store_at(row, blocks * groups + g, values[g]);                                 \
+/* Each type gets a loop of its own, over four groups at a time. Backwards, no block is overwritten before it is read. */
+#define DECODER(name, groups, bytes, group)                                                    \
+    NEVER_INLINE void decode_##name(uint8_t *row, uint32_t n_groups) {                         \
+        const uint32_t last = (n_groups / groups * bytes - 1) / VECTOR_BYTES;                  \
+        NO_UNROLL for (uint32_t end = round_up(n_groups, 4); end; end -= 4) {                  \
+            HVX_Vector values[4];                                                              \
+            UNROLL for (uint32_t u = 0; u < 4; u++) {                                          \
+                const uint32_t n = min_u32(end - 4 + u, n_groups - 1), g = n % groups;         \
+                const struct block b = {row, n / groups * bytes, last};                        \
+                values[u] = ((void)g, group);                                                  \
+            }                                                                                  \
+            UNROLL for (uint32_t u = 0; u < 4; u++)                                            \
+                store_at(row, min_u32(end - 4 + u, n_groups - 1), values[u]);                  \
         }                                                                                      \
     }
 
-DECODER(q1_0, narrow_group(b, g, 1))
-DECODER(q2_0, narrow_group(b, g, 2))
-DECODER(q4_0, plain_group(b, false, false))
-DECODER(q4_1, plain_group(b, true, false))
-DECODER(q5_0, plain_group(b, false, true))
-DECODER(q5_1, plain_group(b, true, true))
-DECODER(q8_0, q8_0_group(b))
-DECODER(q4_k, q4_k_or_q5_k_group(b, g, false))
-DECODER(q5_k, q4_k_or_q5_k_group(b, g, true))
-DECODER(q6_k, q6_k_group(b, g))
-DECODER(iq4_nl, f32_mul(looked_up_at(b, 2, iq4_nl_table), half_at(b, 0)))
-DECODER(mxfp4, f32_mul(looked_up_at(b, 1, mxfp4_table), splat_u32((max_u32(byte_at(b, 0), 1) - 1) << 23)))
+DECODER(q1_0, 4, 18, narrow_group(b, g, 1))
+DECODER(q2_0, 2, 18, narrow_group(b, g, 2))
+DECODER(q4_0, 1, 18, plain_group(b, false, false))
+DECODER(q4_1, 1, 20, plain_group(b, true, false))
+DECODER(q5_0, 1, 22, plain_group(b, false, true))
+DECODER(q5_1, 1, 24, plain_group(b, true, true))
+DECODER(q8_0, 1, 34, q8_0_group(b))
+DECODER(q4_k, 8, 144, q4_k_or_q5_k_group(b, g, false))
+DECODER(q5_k, 8, 176, q4_k_or_q5_k_group(b, g, true))
+DECODER(q6_k, 8, 210, q6_k_group(b, g))
+DECODER(iq4_nl, 1, 18, f32_mul(looked_up_at(b, 2, iq4_nl_table), half_at(b, 0)))
+DECODER(mxfp4, 1, 17, f32_mul(looked_up_at(b, 1, mxfp4_table), splat_u32((max_u32(byte_at(b, 0), 1) - 1) << 23)))
 
-static void (*const decoders[HTP_TYPE_INVALID])(uint8_t *, uint32_t, const struct htp_type *) = {
+static void (*const decoders[HTP_TYPE_INVALID])(uint8_t *, uint32_t) = {
     [HTP_TYPE_Q1_0] = decode_q1_0, [HTP_TYPE_Q2_0] = decode_q2_0,     [HTP_TYPE_Q4_0] = decode_q4_0,
     [HTP_TYPE_Q4_1] = decode_q4_1, [HTP_TYPE_Q5_0] = decode_q5_0,     [HTP_TYPE_Q5_1] = decode_q5_1,
     [HTP_TYPE_Q8_0] = decode_q8_0, [HTP_TYPE_Q4_K] = decode_q4_k,     [HTP_TYPE_Q5_K] = decode_q5_k,
@@ -114,5 +113,5 @@ static void (*const decoders[HTP_TYPE_INVALID])(uint8_t *, uint32_t, const struc
 };
 
 void blocks_to_f32(uint8_t *row, uint32_t elements, uint32_t type) {
-    decoders[type](row, elements / htp_types[type].block_elements, &htp_types[type]);
+    decoders[type](row, elements / F32_LANES);
 }

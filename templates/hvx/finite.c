@@ -1,7 +1,7 @@
 #include "finite.h"
 
 bool is_finite(const struct op *op, const struct tensor *t) {
-    if (!t || is_empty(t) || htp_types[t->type].block_elements > 1)
+    if (!t || is_empty(t) || tables.types[t->type].block_elements > 1)
         return true;
     struct dma *dma = &op->pool->workers[0].dma;
     const uint32_t bytes = tensor_row_bytes(t);

@@ -45,7 +45,7 @@ static bool bring_dense_axis(struct stream *s, const struct tensor *model, uint3
 static void turn(const struct panel *p) {
     const struct stream *s = p->job;
     const uint32_t type = s->in[0].tensor.type, pitch = panel_pitch(p->at.rows);
-    if (type != s->out.tensor.type || htp_types[type].block_bytes != 4)
+    if (type != s->out.tensor.type || tables.types[type].block_bytes != 4)
         panel_to_f32((uint8_t *)p->in[0], pitch, p->at.columns, p->at.rows, type, false);
     transpose(p->out, p->pitch, p->in[0], pitch, p->at.columns, p->at.rows);
 }
@@ -60,7 +60,7 @@ static void buffers_of_model(const void *stream, const struct worker *worker, ui
 static status copy_alike(struct stream *model) {
     struct stream s = *model;
     const struct tensor *from = &s.in[0].tensor, *to = &s.out.tensor;
-    if (htp_types[from->type].block_elements == 1 && htp_types[to->type].block_elements == 1) {
+    if (tables.types[from->type].block_elements == 1 && tables.types[to->type].block_elements == 1) {
         bring_dense_axis(&s, to, 0);
         if (!tensor_unit_stride(from) && s.panel_bytes >= F32_LANES * VECTOR_BYTES && bring_dense_axis(&s, from, 1)) {
             s.in[0].transposed = s.keeps_axes = true;
@@ -79,7 +79,7 @@ static status copy_by_rows(const struct stream *model) {
     const struct tensor from = s->in[0].tensor, to = s->out.tensor;
     struct op alone = *s->op;
     alone.group.count = 1, s->op = &alone;
-    if (htp_types[from.type].block_elements > 1 || htp_types[to.type].block_elements > 1)
+    if (tables.types[from.type].block_elements > 1 || tables.types[to.type].block_elements > 1)
         return REFUSE(NO_SUPPORT, "%s: a quantised tensor needs the other's shape, or one that is contiguous", s->name);
     for (uint32_t n = 0, length; alone.group.index == 0 && n < count_elements(&to); n += length) {
         s->in[0].tensor = rest_of_row(from, n);
@@ -91,7 +91,7 @@ static status copy_by_rows(const struct stream *model) {
 }
 
 static bool can_take_shape(const struct tensor *t, const struct tensor *model) {
-    return tensor_contiguous(t) && model->ne[0] % htp_types[t->type].block_elements == 0;
+    return tensor_contiguous(t) && model->ne[0] % tables.types[t->type].block_elements == 0;
 }
 
 status copy_elements(struct stream *s) {

@@ -82,7 +82,7 @@ static HVX_Vector (*const encoders[HTP_TYPE_INVALID])(HVX_Vector) = {
 
 /* Blocks are shifted into `pending`, which is stored each time that it fills. */
 void f32_to_blocks(uint8_t *row, uint32_t elements, uint32_t type) {
-    const uint32_t block_bytes = htp_types[type].block_bytes;
+    const uint32_t block_bytes = tables.types[type].block_bytes;
     HVX_Vector pending = Q6_V_vzero();
     for (uint32_t n = 0, at = 0; n < elements / F32_LANES; n++, at += block_bytes) {
         HVX_Vector block = Q6_V_vror_VR(encoders[type](load_at(row, n)), -(int32_t)at);

@@ -5,7 +5,7 @@
 /* Less work than this for each worker is not worth waking another. */
 enum { LEAST_SHARE_BYTES = 4096 };
 
-enum { TRANSPOSED_ROWS = 64 };
+enum { TRANSPOSED_ROWS = 64, INDEX_BYTES = 8 * MAX_INDEXED_ROWS };
 
 /* A share is cut into panels so that DMA overlaps the work, but not into ones smaller than this. */
 enum { PANELS_PER_WORKER = 4, SMALL_PANEL_BYTES = 8192 };
@@ -32,6 +32,9 @@ struct lane {
     struct team *team;
     struct dma *dma;
     uint8_t *outputs, *indices;
+    const struct tensor *held_for; /* The indices that were last fetched, and which of them. */
+    struct place held;
+    struct tensor resident;
     struct slot slots[2];
 };
 
@@ -41,7 +44,7 @@ static bool joins(const struct stream *s, const struct operand *o, uint32_t axis
     if ((t->ne[axis] == 1 && t->ne[axis + 1] == 1) || (axis > 0 && s->ne[axis] == 1))
         return true;
     bool packed = axis ? t->nb[axis + 1] == t->ne[axis] * t->nb[axis]
-                       : t->nb[1] == row_bytes(t->type, t->ne[0]) && t->nb[0] == htp_types[t->type].block_bytes;
+                       : t->nb[1] == row_bytes(t->type, t->ne[0]) && t->nb[0] == tables.types[t->type].block_bytes;
     return packed && t->ne[axis] == s->ne[axis] && t->ne[axis + 1] == s->ne[axis + 1];
 }
 
@@ -71,15 +74,21 @@ static void join_axes(struct stream *s) {
     }
 }
 
-/* Returns false, and notes it, if one is out of range. */
+/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them stalls. */
 static bool read_indices(struct lane *lane, const struct operand *o, const struct place *at, int32_t *rows) {
     const struct tensor *t = o->indices;
-    uint32_t words = htp_types[t->type].block_bytes / 4;
-    struct place where = {.column = at->row, .row = at->i2, .i2 = at->i3, .columns = at->rows, .rows = 1};
-    panel_fetch(lane->dma, lane->indices, 0, t, &where);
-    dma_drain(lane->dma);
+    const uint32_t words = tables.types[t->type].block_bytes / 4;
+    struct place *held = &lane->held;
+    if (lane->held_for != t || at->i2 != held->row || at->i3 != held->i2 || at->row < held->column ||
+        at->row + at->rows > held->column + held->columns) {
+        const uint32_t count = min_u32(lane->team->stream->ne[1] - at->row, MAX_INDEXED_ROWS);
+        *held = (struct place){.column = at->row, .row = at->i2, .i2 = at->i3, .columns = count, .rows = 1};
+        lane->held_for = o->tensor.flags & HTP_TENSOR_TILED ? NULL : t; /* Tiles are staged over them. */
+        panel_fetch(lane->dma, lane->indices, 0, t, held);
+        dma_drain(lane->dma);
+    }
     for (uint32_t r = 0; r < at->rows; r++) {
-        const int32_t *index = (const int32_t *)lane->indices + r * words;
+        const int32_t *index = (const int32_t *)lane->indices + (at->row - held->column + r) * words;
         rows[r] = index[0];
         if (((uint32_t)rows[r] >= o->tensor.ne[1] && !(o->skips && rows[r] == -1)) ||
             (words == 2 && index[1] != rows[r] >> 31)) {
@@ -113,7 +122,7 @@ static void move_indexed(struct lane *lane, const struct operand *o, uint8_t *pa
         if (storing)
             panel_store(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
         else
-            panel_fetch(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
+            panel_fetch(lane->dma, panel + r * pitch, pitch, o->resident ? &lane->resident : &o->tensor, &run);
     }
 }
 
@@ -198,7 +207,7 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
 /* A transposition moves words, so those of one type stay as they are. */
 static bool is_converted(const struct stream *s) {
     const uint32_t type = s->out.tensor.type;
-    return fetched_type(&s->in[0]) != type || (s->in[0].transposed ? htp_types[type].block_bytes != 4 : s->n_passes > 0);
+    return fetched_type(&s->in[0]) != type || (s->in[0].transposed ? tables.types[type].block_bytes != 4 : s->n_passes > 0);
 }
 
 static void store(struct lane *lane, const struct panel *p) {
@@ -231,6 +240,12 @@ static void compute(struct lane *lane, struct slot *slot, struct panel *p) {
     p->is_first = false;
 }
 
+static void make_resident(struct lane *lane, const struct tensor *t) {
+    uint8_t *table = lane->indices + INDEX_BYTES;
+    lane->resident = *t, lane->resident.data = chip_address(table), lane->resident.nb[1] = tensor_row_bytes(t);
+    dma_wait(lane->dma, dma_fetch(lane->dma, table, t->data, (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
+}
+
 static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     const struct stream *s = team->stream;
@@ -239,6 +254,8 @@ static void work(void *argument, struct worker *worker) {
     s->find_buffers(s->job, worker, &lane.slots[0].panels, &lane.outputs, &lane.indices, &panel.scratch);
     lane.slots[1].panels = lane.slots[0].panels + s->n_inputs * s->panel_bytes;
     lane.slots[0].stored = lane.slots[1].stored = worker->dma.finished;
+    if (s->n_inputs > 1 && s->in[1].resident)
+        make_resident(&lane, &s->in[1].tensor);
     uint32_t end = share_start(team->items, worker->index + 1, team->n_workers), n = 0;
     for (uint32_t item = share_start(team->items, worker->index, team->n_workers); item < end; item++) {
         for (uint32_t step = 0; step < team->steps; step++, n++) {
@@ -257,7 +274,7 @@ static struct box find_share(const struct stream *s) {
     memcpy(out.ne, s->ne, sizeof out.ne);
     if (s->op->group.count == 1)
         return whole_of(&out);
-    bool by_columns = s->elementwise && !s->out.indices && htp_types[out.type].block_elements == 1;
+    bool by_columns = s->elementwise && !s->out.indices && tables.types[out.type].block_elements == 1;
     bool by_rows = !s->out.indices || out.nb[1] % VECTOR_BYTES == 0;
     out.ne[0] = by_columns ? out.ne[0] : 1;
     struct cuts cuts = {{by_columns ? 256 : 0, by_rows, 1, 1}};

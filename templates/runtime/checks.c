@@ -4,7 +4,7 @@ status refuse_tensor(const char *op, const char *name, const struct tensor *t, u
     if (!t)
         return REFUSE(INVAL_PARAMS, "%s: the tensor %s is missing", op, name);
     if (!(types >> t->type & 1))
-        return REFUSE(NO_SUPPORT, "%s: %s has the unsupported dtype %s", op, name, htp_types[t->type].name);
+        return REFUSE(NO_SUPPORT, "%s: %s has the unsupported dtype %s", op, name, type_names[t->type]);
     if (t->flags & HTP_TENSOR_TILED)
         return REFUSE(NO_SUPPORT, "%s: %s cannot be in a tiled layout", op, name);
     return REFUSE(NO_SUPPORT, "%s: the last axis of %s is not contiguous", op, name);

@@ -20,7 +20,7 @@ MUST_USE static inline status check_tensor(const char *op, const char *name, con
                    : types >> t->type & 1 &&
                          (t->flags & HTP_TENSOR_TILED
                               ? rules & MAY_BE_TILED
-                              : rules & ANY_STRIDE || t->nb[0] == htp_types[t->type].block_bytes || t->ne[0] <= 1);
+                              : rules & ANY_STRIDE || t->nb[0] == tables.types[t->type].block_bytes || t->ne[0] <= 1);
     return fine ? HTP_STATUS_OK : refuse_tensor(op, name, t, types);
 }
 

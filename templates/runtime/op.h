@@ -32,7 +32,7 @@ struct op {
 static inline bool is_empty(const struct tensor *t) { return !t->ne[0] || !t->ne[1] || !t->ne[2] || !t->ne[3]; }
 
 static inline uint32_t row_bytes(uint32_t type, uint32_t elements) {
-    return elements / htp_types[type].block_elements * htp_types[type].block_bytes;
+    return elements / tables.types[type].block_elements * tables.types[type].block_bytes;
 }
 
 static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i2, uint32_t i3) {
@@ -51,7 +51,7 @@ static inline uint32_t tensor_present(const struct tensor *t) { return t != NULL
 static inline uint32_t tensor_type(const struct tensor *t) { return t ? t->type : 0; }
 static inline uint32_t tensor_tiled(const struct tensor *t) { return t && t->flags & HTP_TENSOR_TILED; }
 static inline uint32_t tensor_row_bytes(const struct tensor *t) { return t ? row_bytes(t->type, t->ne[0]) : 0; }
-static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? htp_types[t->type].block_bytes : 0; }
+static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? tables.types[t->type].block_bytes : 0; }
 
 static inline uint32_t tensor_unit_stride(const struct tensor *t) {
     return t && (t->ne[0] == 1 || t->nb[0] == tensor_element_bytes(t));

@@ -1,6 +1,6 @@
 #include "threads.h"
 
-enum { STACK_BYTES = 64 * 1024, LOWEST_PRIORITY = 254 };
+enum { STACK_BYTES = 128 * 1024, LOWEST_PRIORITY = 254 };
 
 static void run(void *argument) {
     struct thread *thread = argument;
