@@ -42,7 +42,7 @@ _SETTINGS = {
     "ssm_conv": "C=4096 L=131",
     "ssm_scan": "T=64 STATES=2",
     "sum": "A1=512 A0=2048",
-    "timestep_embedding": "N=64",
+    "timestep_embedding": "N=2",
     "top_k": "R=4 C=32768 k=40",
     "top_k_mask": "M1=64 C=8192 TOP=512 score=none blocks=none extra=none",
     "tri": "batch_2=32 R=128 C=128 type=2",

@@ -8,8 +8,10 @@ import numpy as np
 
 from kernelgen.arch import Arch
 from kernelgen.bench import cases_of, run_once
+from kernelgen.build.hexagon import hexagon_library
 from kernelgen.build.objects import in_parallel
 from kernelgen.errors import BuildError, KernelError
+from kernelgen.render import generate
 from kernelgen.run.images import build_image
 from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
@@ -37,10 +39,14 @@ def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
     cases = cases[:: -(-len(cases) // MAX_CASES) or 1]
     problems = [(case.op, case.make(np.random.default_rng(0))) for case in cases]
 
+    defaults = {name: values[0] for name, values in spec.knobs.items()}
+
     def set_to(knobs: Mapping[str, int]) -> Spec:
         return replace(spec, tuned={arch.name: dict(knobs)})
 
     def cycles(knobs: Mapping[str, int]) -> list[int]:
+        if hexagon_library(generate([set_to(knobs)], arch), arch).in_source_order and knobs != defaults:
+            raise BuildError("a qfloat value was spilled, and CMake cannot compile a file again as `build` does")
         image = build_image([set_to(knobs)], arch, "sim")
         image = replace(image, timing_only=all(case.may_skip_arithmetic for case in cases))
         return in_parallel(lambda problem: run_once([spec, *aliases], image, *problem)[1]["cycles"], problems)
@@ -49,7 +55,7 @@ def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
         work = [(spec, case) for case in verify_cases(spec)]
         return all(result.passed for result in verify(build_image([set_to(knobs)], arch, "sim"), [spec], work))
 
-    best = Tuned(spec.name, {name: values[0] for name, values in spec.knobs.items()}, 1)
+    best = Tuned(spec.name, defaults, 1)
     usual = cycles(best.knobs)
     for name, values in spec.knobs.items() if problems else ():
         for value in values[1:]:

@@ -47,7 +47,7 @@ def _operand(spec: Spec, tensor: Tensor) -> OperandPlan:
     if tensor.along and _axis_of(spec, tensor.along):
         value = f"laid_along({value}, {_axis_of(spec, tensor.along)})"
     settings = {"indices": tensor.rows and f"job->{c_name(tensor.rows)}", "skips": tensor.skips and "true"}
-    settings["resident"] = tensor.rows and "RESIDENT" in dict(spec.sizes) and "job->RESIDENT > 0"
+    settings["resident"] = tensor.rows and any(b.name == f"all_of_{tensor.name}" for b in spec.buffers) and f"job->all_of_{tensor.name}"
     settings["uniform"] = (
         _level(spec, tensor) == Level.PANEL and tensor is not spec.output and bool(spec.formula) and "true"
     )

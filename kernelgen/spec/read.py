@@ -24,7 +24,7 @@ KEYS = (
     "template", "reference", "derived", "tune", "products",
     "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
 )  # fmt: skip
-_STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING", "RESIDENT")
+_STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
 
 
 def check_header(table: Table) -> None:

@@ -10,8 +10,8 @@ struct weight_format {
     bool split;                   /* A group of codes has the even or the odd of 8 of K, not 4 in a row. */
     /* To HMX tiles in f16. Null if they are that already. */
     void (*expand)(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles);
-    /* Lane r is the product of the strip's row r with the activations. Null for f16. */
-    HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *);
+    /* Adds to lane r the product of the strip's row r with the activations. Null for f16. */
+    HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *, HVX_Vector total);
     /* One row of a tile, exactly, in f32. */
     HVX_Vector (*row)(const uint8_t *strip, uint32_t t, uint32_t r);
 };

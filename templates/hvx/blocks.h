@@ -23,5 +23,5 @@ ALWAYS_INLINE HVX_Vector bit_field(HVX_Vector bytes, uint32_t shift, uint32_t bi
 }
 
 ALWAYS_INLINE HVX_Vector bytes_less(HVX_Vector bytes, uint8_t bias) {
-    return Q6_Vb_vsub_VbVb(bytes, splat_u32(bias * 0x01010101u));
+    return bias ? Q6_Vb_vsub_VbVb(bytes, splat_u32(bias * 0x01010101u)) : bytes;
 }

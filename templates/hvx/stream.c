@@ -5,7 +5,7 @@
 /* Less work than this for each worker is not worth waking another. */
 enum { LEAST_SHARE_BYTES = 4096 };
 
-enum { TRANSPOSED_ROWS = 64, INDEX_BYTES = 8 * MAX_INDEXED_ROWS };
+enum { TRANSPOSED_ROWS = 64 };
 
 /* A share is cut into panels so that DMA overlaps the work, but not into ones smaller than this. */
 enum { PANELS_PER_WORKER = 4, SMALL_PANEL_BYTES = 8192 };
@@ -34,7 +34,6 @@ struct lane {
     uint8_t *outputs, *indices;
     const struct tensor *held_for; /* The indices that were last fetched, and which of them. */
     struct place held;
-    struct tensor resident;
     struct slot slots[2];
 };
 
@@ -122,7 +121,7 @@ static void move_indexed(struct lane *lane, const struct operand *o, uint8_t *pa
         if (storing)
             panel_store(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
         else
-            panel_fetch(lane->dma, panel + r * pitch, pitch, o->resident ? &lane->resident : &o->tensor, &run);
+            panel_fetch(lane->dma, panel + r * pitch, pitch, &o->tensor, &run);
     }
 }
 
@@ -240,12 +239,6 @@ static void compute(struct lane *lane, struct slot *slot, struct panel *p) {
     p->is_first = false;
 }
 
-static void make_resident(struct lane *lane, const struct tensor *t) {
-    uint8_t *table = lane->indices + INDEX_BYTES;
-    lane->resident = *t, lane->resident.data = chip_address(table), lane->resident.nb[1] = tensor_row_bytes(t);
-    dma_wait(lane->dma, dma_fetch(lane->dma, table, t->data, (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
-}
-
 static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     const struct stream *s = team->stream;
@@ -254,8 +247,6 @@ static void work(void *argument, struct worker *worker) {
     s->find_buffers(s->job, worker, &lane.slots[0].panels, &lane.outputs, &lane.indices, &panel.scratch);
     lane.slots[1].panels = lane.slots[0].panels + s->n_inputs * s->panel_bytes;
     lane.slots[0].stored = lane.slots[1].stored = worker->dma.finished;
-    if (s->n_inputs > 1 && s->in[1].resident)
-        make_resident(&lane, &s->in[1].tensor);
     uint32_t end = share_start(team->items, worker->index + 1, team->n_workers), n = 0;
     for (uint32_t item = share_start(team->items, worker->index, team->n_workers); item < end; item++) {
         for (uint32_t step = 0; step < team->steps; step++, n++) {
@@ -283,12 +274,20 @@ static struct box find_share(const struct stream *s) {
     return share;
 }
 
+static void make_resident(struct dma *dma, struct operand *o) {
+    struct tensor *t = &o->tensor;
+    dma_wait(dma, dma_fetch(dma, o->resident, t->data, (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
+    t->data = chip_address(o->resident), t->nb[1] = tensor_row_bytes(t);
+}
+
 status stream_run(struct stream *s) {
     if (!s->ne[0] || !s->ne[1] || !s->ne[2] || !s->ne[3])
         return HTP_STATUS_OK;
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         if (is_empty(&s->in[i].tensor))
             return REFUSE(INVAL_PARAMS, "%s: an input is empty, and the result is not", s->name);
+        if (s->in[i].resident)
+            make_resident(&s->op->pool->workers[0].dma, &s->in[i]);
     }
     if (!s->keeps_axes)
         join_axes(s);

@@ -29,8 +29,8 @@ struct pass {
 struct operand {
     struct tensor tensor;
     const struct tensor *indices; /* They choose its rows. */
+    uint8_t *resident;            /* Room in VTCM for all its rows, if they are chosen often. */
     bool skips;                   /* An index of -1 gives zeros. */
-    bool resident;                /* The second input's rows are chosen so often that each worker keeps them all in VTCM. */
     bool uniform;                 /* It has one value for a whole panel. */
     bool unrepeated;              /* It is fetched as it is, however wide the panel. */
     bool transposed;              /* Its columns are fetched as rows, and the kernel turns them. */

@@ -11,7 +11,7 @@ struct patch {
 };
 
 /* Kernels may read this far past a patch, for lanes that they then drop. */
-enum { PATCH_SLACK = 6 * VECTOR_BYTES };
+enum { PATCH_SLACK = 11 * VECTOR_BYTES };
 
 /* Its axes lie in the order of the image's, so that DMA moves long runs. */
 struct patch patch_for(const struct tensor *image, uint32_t width, uint32_t height, uint32_t depth, uint32_t channels);
