@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -39,14 +40,21 @@ def image(op="flash_attn_ext", arch="v79", on="emu"):
     return build_image([spec_of(op)], ARCHS[arch], on)
 
 
-def npu_for(op, arch="v79", on="emu", threads=None, vtcm=8 << 20):
-    return Npu([spec_of(op)], image(op, arch, on), threads or ARCHS[arch].hvx_units, vtcm)
+def npu_for(op, arch="v79", on="emu", threads=None, vtcm=8 << 20, devices=1):
+    return Npu([spec_of(op)], replace(image(op, arch, on), devices=devices), threads or ARCHS[arch].hvx_units, vtcm)
 
 
 def assert_solves(npu, op, problem):
     got = npu.run(op, *problem.tensors, **problem.keywords)
     assert nmse(got, problem.want) <= problem.bound
     return got
+
+
+def faulty_image(ops, file, old, new, devices=1):
+    """The library for `emu`, with a fault seeded in one of its files."""
+    files = generate(select(load_specs(), ops), ARCHS["v79"]).files
+    assert files[file].count(old) == 1
+    return replace(image_of(SourceTree(files | {file: files[file].replace(old, new)}), ARCHS["v79"], "emu"), devices=devices)
 
 
 @cache

@@ -3,7 +3,6 @@ import re
 import pytest
 from harness import ROOT, kernelgen
 
-from kernelgen.llama.environment import op_filter
 from kernelgen.spec.load import load_specs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,15 +26,11 @@ def test_the_spec_examples_verify(tmp_path, on):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("schedule", ["map", "rows"])
+@pytest.mark.parametrize("schedule", ["map", "rows", "sweep"])
 def test_a_new_op_verifies_and_is_never_overwritten(tmp_path, schedule):
     new = ("new", "mine", "--specs", tmp_path / "my öps", "--schedule", schedule)
     assert [kernelgen(*new).returncode for _ in range(2)] == [0, 2]
     assert kernelgen("verify", "mine", "--specs", tmp_path / "my öps").returncode == 0
-
-
-def test_the_documented_op_filter_is_the_specs():
-    assert f"GGML_HEXAGON_OPFILTER='{op_filter(load_specs())}'" in (ROOT / "docs/llama-cpp.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

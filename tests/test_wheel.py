@@ -6,23 +6,31 @@ import sysconfig
 import pytest
 from harness import ROOT
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
-def test_the_installed_wheel_builds_from_any_folder_and_stays_unchanged(tmp_path):
+
+@pytest.mark.parametrize("source", ["a wheel from the sdist", "git"])
+def test_the_installed_package_does_the_main_job_from_any_folder_and_stays_unchanged(tmp_path, source):
     """The dependencies are borrowed from this environment, since the compiler alone is 400 MB."""
-    site, work = tmp_path / "site", tmp_path / "some folder"
+    environment, work, package = tmp_path / "env", tmp_path / "some földer", f"git+{ROOT.as_uri()}"
     work.mkdir()
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True)
+    if source != "git":
+        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q", "--no-deps", package], check=True)
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     installed = sorted(site.rglob("*"))
-    environment = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{sysconfig.get_path('purelib')}"}
 
-    def python(*arguments):
-        return subprocess.run(
-            [sys.executable, "-S", "-B", *arguments], cwd=work, env=environment, capture_output=True, text=True
-        )
+    def run(program, *arguments):
+        settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.run([environment / "bin" / program, *arguments], cwd=work, env=settings, capture_output=True, text=True)
 
-    assert python("-c", "import kernelgen.locations as l; print(l.TEMPLATES)").stdout.startswith(str(site))
-    done = python("-m", "kernelgen", "build", "--arch", "v79", "--ops", "add,mul_mat")
-    assert done.returncode == 0, done.stderr
+    assert run("kernelgen", "path", "cmake").stdout.startswith(str(site))
+    for command in ("new mine --specs ops --schedule sweep", "verify mine add --specs ops", "build --arch v79 --specs ops"):
+        done = run("kernelgen", *command.split())
+        assert done.returncode == 0, done.stderr
     assert (work / "build/libggml-htp-v79.so").exists()
+    assert run("kernelgen", "tune", "add").returncode == 2
     assert sorted(site.rglob("*")) == installed

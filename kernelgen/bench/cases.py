@@ -117,7 +117,7 @@ def compute_bound_cases() -> list[BenchCase]:
     """Large enough that DDR does not bind, although four devices share it."""
     shape = Shape(768, 8192, 32, 8, 64, 64, mask=None, causal=True, spread=1)
     causal = BenchCase("flash_attn_ext", "32/8 heads of 64, 768 x 8192", "", shape, 32 * 768 * (8192 - 384) * 128)
-    return [replace(case, group=COMPUTE_BOUND) for case in (causal, matmul(8192, 4096, 2048))]
+    return [replace(case, group=COMPUTE_BOUND) for case in (causal, matmul(14336, 4096, 2048))]
 
 
 def model_cases() -> list[BenchCase]:

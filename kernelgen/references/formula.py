@@ -35,7 +35,10 @@ def apply(function: str, args: Sequence[Array]) -> Array:
 
 
 def evaluate_formula(
-    definitions: Sequence[tuple[str, Expr]], given: Mapping[str, Array], shape: tuple[int, ...]
+    definitions: Sequence[tuple[str, Expr]],
+    given: Mapping[str, Array],
+    shape: tuple[int, ...],
+    operate: Callable[[str, Sequence[Array]], Array] = apply,
 ) -> Array:
     values = dict(given)
 
@@ -45,7 +48,7 @@ def evaluate_formula(
         if isinstance(expr, Name):
             return values[expr.id]
         args = [evaluate(arg) for arg in expr.args]
-        return apply(expr.function, [np.broadcast_to(args[0], shape)] if expr.function in _REDUCTIONS else args)
+        return operate(expr.function, [np.broadcast_to(args[0], shape)] if expr.function in _REDUCTIONS else args)
 
     for name, expr in definitions:
         values[name] = evaluate(expr)

@@ -68,7 +68,7 @@ def _result_shape(spec: Spec, inputs: Mapping[str, Operand | None], scalars: Map
                 values.setdefault(axis.expr.id, size)
     try:
         shape = [evaluate(axis.expr, values) for axis in spec.output.shape]
-    except (ZeroDivisionError, KeyError):
+    except KeyError:
         raise KernelError(f"{spec.name}: the result's shape cannot be worked out") from None
     if min(shape) < 0:
         raise KernelError(f"{spec.name}: the result would have the shape {shape}")

@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 from kernelgen.spec.expression import Expr, Name, Number
 
 _BINARY: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
+    "+": operator.add, "-": operator.sub, "*": operator.mul, 
+    "//": lambda a, b: a // b if b else 0, "%": lambda a, b: a % b if b else a,  # As in runtime/builtins.c.
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
     "min": min, "max": max, "gcd": math.gcd,
-    "ceil_div": lambda a, b: -(-a // b),
-    "round_up": lambda a, b: -(-a // b) * b,
+    "ceil_div": lambda a, b: -(-a // b) if b else 0,
+    "round_up": lambda a, b: -(-a // b) * b if b else 0,
 }  # fmt: skip
 
 FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "floor_pow2": 1, "where": 3, "windows": 5}

@@ -52,6 +52,8 @@ def check(npu: Npu, op: str, case: Case) -> Result:
     except KernelError as error:
         return Result(op, case.name, False, None, problem.bound, str(error), elements)
     got = exact(got) if isinstance(got, Quantized) else got
+    if problem.leeway is not None and got.size == problem.want.size:
+        got = _forgiven(got, problem.want.reshape(got.shape), problem.leeway.reshape(got.shape))
     figure = nmse(got, problem.want)
     passed = figure <= problem.bound
     return Result(
@@ -63,6 +65,12 @@ def check(npu: Npu, op: str, case: Case) -> Result:
         None if passed else _worst(got, problem.want),
         elements,
     )
+
+
+def _forgiven(got: np.ndarray, want: np.ndarray, leeway: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        low, high = ((want + sign * leeway).astype(got.dtype) for sign in (-1, 1))
+        return np.where(np.isinf(leeway) | ((leeway > 0) & (got >= low) & (got <= high)), want, got.astype(np.float64))
 
 
 def _worst(got: np.ndarray, want: np.ndarray) -> str:

@@ -23,6 +23,7 @@ class Problem:
     keywords: Mapping[str, Any]
     want: Array
     bound: float
+    leeway: Array | None = None  # An element that lies within it counts as right.
 
 
 @dataclass(frozen=True)

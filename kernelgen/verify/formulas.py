@@ -1,17 +1,21 @@
 """Cases for an op with a formula, drawn from its spec: edge shapes, views, broadcasts and little VTCM."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 
 from kernelgen.dtypes import Array, DType
-from kernelgen.references.formula import evaluate_formula
+from kernelgen.errors import SpecError
+from kernelgen.references.formula import apply, evaluate_formula
 from kernelgen.run.call import bind
-from kernelgen.spec.expression import Name
-from kernelgen.spec.integers import evaluate
+from kernelgen.spec.expression import Name, names_in
+from kernelgen.spec.integers import MACHINE_NAMES, evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
 from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, rounded_bound, usual_scalars
+from kernelgen.verify.conditioning import Operate, leeway
 from kernelgen.verify.references import reference_of
 
 
@@ -37,12 +41,17 @@ class Draw:
             bind(spec, tensors, keywords),
             {name: None if x is None else exact(x) for name, x in given.items()},
         )
+        reference, own = reference_of(spec), partial(own_formula, spec, values, scalars, sizes)
         with np.errstate(all="ignore"):
-            if reference := reference_of(spec):
-                want = reference(*values.values(), **scalars)
-            else:
-                want = _own_formula(spec, values, scalars, sizes)
-        return Problem(tensors, keywords, *rounded_bound(want, call.dtype, spec.samples.get("bound", (BOUND,))[0]))
+            want = np.asarray(reference(*values.values(), **scalars) if reference else own(apply), np.float64)
+        wanted, bound = rounded_bound(want, call.dtype, spec.samples.get("bound", (BOUND,))[0])
+        return Problem(tensors, keywords, wanted, bound, None if reference else leeway(own, want, rng))
+
+    def is_allowed(self) -> bool:
+        """By the spec's requirements, as far as they are about sizes."""
+        sizes = self._sizes()
+        rules = (rule.expr for rule in self.spec.requirements if set(names_in(rule.expr)) <= sizes.keys())
+        return all(evaluate(rule, sizes) for rule in rules)
 
     def _sizes(self) -> dict[str, int]:
         shape = (1,) * (RANK - len(self.shape)) + self.shape
@@ -80,10 +89,10 @@ class Draw:
         return array.reshape(array.shape[RANK - rank :])
 
 
-def _own_formula(
-    spec: Spec, values: Mapping[str, Array | None], scalars: Mapping[str, float], sizes: Mapping[str, int]
+def own_formula(
+    spec: Spec, values: Mapping[str, Array | None], scalars: Mapping[str, float], sizes: Mapping[str, int], operate: Operate
 ) -> Array:
-    known = dict(sizes) | {f"{name}.present": int(x is not None) for name, x in values.items()}
+    known = dict(sizes) | dict.fromkeys(MACHINE_NAMES, 1) | {f"{name}.present": int(x is not None) for name, x in values.items()}
     for name, expr in spec.sizes:
         known[name] = 0 if name in ("OPERANDS", "STAGING") else evaluate(expr, known)
     shape, axes = tuple(evaluate(axis.expr, known) for axis in spec.domain.shape), [a.text for a in spec.domain.shape]
@@ -104,10 +113,17 @@ def _own_formula(
         given[view.name] = next(x for name in view.of if (x := values[name]) is not None)[
             ..., first : first + shape[-1]
         ]
-    return evaluate_formula(spec.formula, given, shape)[..., : evaluate(spec.output.shape[-1].expr, known)]
+    return evaluate_formula(spec.formula, given, shape, operate)[..., : evaluate(spec.output.shape[-1].expr, known)]
 
 
 def cases(spec: Spec) -> Iterator[Case]:
+    allowed = [case for case in _all_cases(spec) if cast(Draw, case.make).is_allowed()]
+    if not allowed:
+        raise SpecError(f"{spec.file}: verify.cases: is needed, since no usual size meets the requirements")
+    yield from allowed if any(case.quick for case in allowed) else [replace(allowed[0], quick=True), *allowed[1:]]
+
+
+def _all_cases(spec: Spec) -> Iterator[Case]:
     for choice in range(max(len(tensor.dtypes) for tensor in spec.inputs)):
         label = spec.inputs[0].dtypes[choice % len(spec.inputs[0].dtypes)].name + f" ({choice + 1})" * (
             choice >= len(spec.inputs[0].dtypes)

@@ -9,12 +9,14 @@ from kernelgen.arch import ARCHS
 from kernelgen.dtypes import Array, DType
 from kernelgen.errors import KernelError, SpecError
 from kernelgen.plan.explain import Setting, resolve
+from kernelgen.references.formula import apply
 from kernelgen.run.call import bind
 from kernelgen.run.tensors import Value
 from kernelgen.spec.expression import Number, names_in
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
 from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, nmse, random_stored, rounded_bound, usual_scalars
+from kernelgen.verify.formulas import own_formula
 from kernelgen.verify.references import reference_of
 
 _ONE = Number(1)
@@ -39,12 +41,13 @@ class Sample:
         keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword} | {"dtype": resolved.tensors["out"][0].name}
         tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
         call, reference = bind(spec, tensors, keywords), reference_of(spec)
-        assert reference
 
         def wanted(dtype: type) -> Array:
             with np.errstate(all="ignore"):
-                values = (None if x is None else exact(x).astype(dtype) for x in given.values())
-                return np.asarray(reference(*values, **scalars), np.float64)
+                values = {name: None if x is None else exact(x).astype(dtype) for name, x in given.items()}
+                if not reference:
+                    return own_formula(spec, values, scalars, resolved.values, apply)
+                return np.asarray(reference(*values.values(), **scalars), np.float64)
 
         want, bound = wanted(np.float64) if all(call.shape) else np.zeros(0), spec.samples.get("bound", (BOUND,))[0]
         if bound == 0:

@@ -117,9 +117,12 @@ status run_all_reduce(const struct op *op) {
     if (op->group.index > 0)
         return HTP_STATUS_OK;
     status outcome = op->batch_status;
-    outcome = outcome == HTP_STATUS_OK ? meet_ranks(fences, rank, n_ranks, op->params[ENTRY]) : outcome;
-    outcome = outcome == HTP_STATUS_OK ? reduce(op, rank, n_ranks) : outcome;
-    outcome = outcome == HTP_STATUS_OK ? meet_ranks(fences, rank, n_ranks, op->params[EXIT]) : outcome;
+    if (outcome == HTP_STATUS_OK)
+        outcome = meet_ranks(fences, rank, n_ranks, op->params[ENTRY]);
+    if (outcome == HTP_STATUS_OK)
+        outcome = reduce(op, rank, n_ranks);
+    if (outcome == HTP_STATUS_OK)
+        outcome = meet_ranks(fences, rank, n_ranks, op->params[EXIT]);
     if (outcome != HTP_STATUS_OK)
         fence_signal(fences[rank], (uint32_t)op->params[EXIT], outcome);
     return outcome;

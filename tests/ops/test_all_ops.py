@@ -1,10 +1,13 @@
 import pytest
+from harness import ABI
 
+from kernelgen import bench
 from kernelgen.arch import ARCHS
 from kernelgen.build.hexagon import hexagon_library
 from kernelgen.render import generate
 from kernelgen.run.images import build_image
 from kernelgen.spec.load import load_specs
+from kernelgen.spec.read import RUNTIME_OPCODES
 from kernelgen.verify import cases_of, verify
 
 SPECS = load_specs()
@@ -33,3 +36,13 @@ def test_a_sample_on_sim_for_the_other_chips(arch):
 @pytest.mark.parametrize("arch", ["v79", "v81"])
 def test_built_in_ops_keep_their_qfloat_values_at_the_first_attempt_so_cmake_needs_no_check(arch):
     assert hexagon_library(generate(SPECS, ARCHS[arch]), ARCHS[arch]).in_source_order == ()
+
+
+def test_every_opcode_of_the_abi_is_served():
+    served = {*RUNTIME_OPCODES, *(opcode for spec in SPECS for opcode in spec.opcodes), "INVALID"}
+    assert {name.removeprefix("HTP_OP_") for name in ABI.enums["htp_op_code"]} == served
+
+
+def test_every_op_has_a_benchmark_case():
+    kernels = {spec.name: spec.lineage[0] for spec in SPECS}
+    assert {kernels[case.op] for case in bench.cases_of(SPECS)} == set(kernels.values())

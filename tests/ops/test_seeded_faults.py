@@ -1,35 +1,21 @@
 """`verify` must notice a fault in a template."""
 
-import jinja2
 import pytest
-from harness import spec_of
+from harness import faulty_image, spec_of
 
-from kernelgen import render
-from kernelgen.arch import ARCHS
-from kernelgen.locations import TEMPLATES
-from kernelgen.run.images import build_image
 from kernelgen.verify import cases_of, verify
 
 FAULTS = {
-    "a dropped rescale": ("hmx.c.j2", "* pitch), weights.of_old)", "* pitch), splat_f32(1))", "worst at"),
-    "a swapped tile index": (
-        "hmx.c.j2",
-        "transpose_words(out, out + run,",
-        "transpose_words(out + run, out,",
-        "worst at",
-    ),
-    "a missing DMA wait": ("stream.c.j2", "dma_wait(&unit->worker->dma, block->v_ticket);", "", "before the wait"),
+    "a dropped rescale": ("* pitch), weights.of_old)));\n            updated[2 * u + 1]", "* pitch), splat_f32(1))));\n            updated[2 * u + 1]", "worst at"),
+    "a swapped tile index": ("transpose_words(out, out + run,", "transpose_words(out + run, out,", "worst at"),
+    "a missing DMA wait": ("dma_wait(&unit->worker->dma, block->v_ticket);", "", "before the wait"),
+    "a dropped low part": ("F16_LOW_TO_HIGH = 0x1400", "F16_LOW_TO_HIGH = 0", "worst at"),
 }
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_seeded_fault_fails_verify(fault, monkeypatch):
-    file, old, new, symptom = FAULTS[fault]
-    name, spec = f"ops/attention/{file}", spec_of("flash_attn_ext")
-    text = (TEMPLATES / name).read_text()
-    assert text.count(old) == 1
-    loaders = [jinja2.DictLoader({name: text.replace(old, new)}), jinja2.FileSystemLoader(TEMPLATES)]
-    faulty = render._environment().overlay(loader=jinja2.ChoiceLoader(loaders), cache_size=0)
-    monkeypatch.setattr(render, "_environment", lambda: faulty)
-    results = verify(build_image([spec], ARCHS["v79"], "emu"), [spec], [(spec, case) for case in cases_of(spec)])
+def test_a_seeded_fault_fails_verify(fault):
+    (old, new, symptom), spec = FAULTS[fault], spec_of("flash_attn_ext")
+    image = faulty_image([spec.name], "ops/flash_attn_ext.c", old, new)
+    results = verify(image, [spec], [(spec, case) for case in cases_of(spec)])
     assert any(symptom in result.error for result in results if not result.passed)

@@ -122,8 +122,8 @@ def test_a_wait_ends_when_the_sequence_wraps_past_it_and_takes_its_status(client
     assert client.session.submit(batch)["status"] == status
 
 
-@pytest.mark.slow
 def test_a_fence_that_nobody_signals_ends_in_an_error(client):
+    client.link.disturb(Disturbance.HURRY, 1 << 20)
     batch, _ = fence_batch(client, [WireOp(ABI["HTP_OP_FENCE"], [0], [0], [1, 0])])
     assert client.session.submit(batch)["status"] == ABI["HTP_STATUS_INTERNAL_ERR"]
     assert "not signalled in time" in client.link.take_log()

@@ -82,5 +82,5 @@ void peers_check_flushed(void) {
 
 double peers_pause(void) {
     usleep(PAUSE_US);
-    return PAUSE_US * 1e-6 * (disturbed(HURRY) ? 5 : 1.0 / SLOWDOWN);
+    return PAUSE_US * 1e-6 * (disturbed(HURRY) ? 50 : 1.0 / SLOWDOWN);
 }

@@ -1,0 +1,76 @@
+"""Random specs. Each is refused with a SpecError, or else compiles and verifies. FUZZ_SEEDS names more seeds."""
+
+import os
+import random
+
+import pytest
+
+from kernelgen.arch import ARCHS
+from kernelgen.errors import SpecError
+from kernelgen.render import generate
+from kernelgen.run.images import build_image
+from kernelgen.spec.formula import REDUCTIONS, UNARY
+from kernelgen.spec.load import load_specs
+from kernelgen.verify import cases_of, verify
+
+NAMES = ["a", "b", "x", "int", "gamma", "N", "S", "E", "I", "job", "op", "p", "float", "NULL", "tables", "i", "r", "main"]
+NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e-3", "7.25", "1e30"]
+
+
+def expression(rng, names, functions, depth):
+    def part():
+        return expression(rng, names, functions, depth - 1)
+
+    kind = rng.randrange(9) if depth else 0
+    if kind < 2:
+        return rng.choice(names if rng.random() < 0.75 else NUMBERS)
+    if kind < 5:
+        return f"({part()} {rng.choice('++--**/')} {part()})"
+    if kind < 7:
+        return f"{rng.choice(functions)}({part()})"
+    return rng.choice(["where({} > {}, {}, {})", "min({}, {})", "max({}, {})", "clamp({}, {}, {})", "({} <= {} or not {})",
+                       "({})**2", "abs({})**{}", "-{}"]).format(*(part() for _ in range(4)))  # fmt: skip
+
+
+def spec_text(rng, number):
+    first, second, scalar, step, rows, columns = rng.sample(NAMES, 6)
+    schedule, shape = rng.choice(["map", "rows"]), [rows, columns]
+    functions = [*UNARY, *(REDUCTIONS * 2 if schedule == "rows" or rng.random() < 0.05 else ())]
+    names = [first, first, second, scalar, *rng.choices([columns, f"{columns}.index", first, second, "nobody"], [2, 2, 9, 9, 1])]
+    return f"""
+        format = 1
+        name = "fuzz{number}"
+        schedule = "{schedule}"
+        require = {rng.choice([[], [], [f"{columns} % 2 == 0"], [f"{rows} > 1"]])}
+        [tensors]
+        {first} = {{ shape = {shape}, dtype = {rng.sample(["f32", "F16", "bfloat16"], rng.randint(1, 2))} }}
+        {second}.shape = {rng.choice([shape, shape, [columns], [rows, 1], [1], shape[::-1]])}
+        {second}.dtype = "{rng.choice([first, "f32", "f16", "i32"])}"
+        {second}.{rng.choice(["optional", "keyword", "any_stride", "broadcast"])} = {rng.choice(["true", "false"])}
+        out = {{ shape = {shape}, dtype = "{rng.choice([first, "f32"])}" }}
+        [scalars]
+        {scalar} = "{rng.choice(["f32", "i32"])}"
+        [formula]
+        {step} = "{expression(rng, names, functions, 2)}"
+        out = "{expression(rng, [*names, step, step], functions, 3)}"
+    """
+
+
+@pytest.mark.parametrize("seed", os.environ.get("FUZZ_SEEDS", "0").split())
+def test_what_is_accepted_compiles_and_verifies(tmp_path, seed):
+    rng, accepted = random.Random(seed), []
+    for number in range(40):
+        (tmp_path / f"{number}").mkdir()
+        (tmp_path / f"{number}/spec.toml").write_text(spec_text(rng, number))
+        try:
+            spec = load_specs(tmp_path / f"{number}")[-1]
+            generate([spec], ARCHS["v79"])
+        except SpecError as error:
+            assert "spec.toml:" in str(error)
+        else:
+            accepted.append(spec)
+    assert 15 < len(accepted) < 40
+    for on in ("emu", "sim"):
+        work = [(spec, case) for spec in accepted for case in cases_of(spec, quick=on == "sim")]
+        failures = {r.op: r for r in verify(build_image(accepted, ARCHS["v79"], on), accepted, work) if not r.passed}
+        assert not failures, [(failures[s.name], s.file.read_text()) for s in accepted if s.name in failures]
