@@ -10,23 +10,44 @@ endif()
 include("${KERNELGEN_CMAKE_DIR}/Kernelgen.cmake")
 
 kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOURCE_DIR}" SOURCES
+    hmx/activations.c
+    hmx/probe.c
     hmx/tiles.c
     hmx/weights.c
     hvx/blocks.c
+    hvx/boxes.c
+    hvx/finite.c
+    hvx/gather.c
     hvx/panel.c
+    hvx/pieces.c
+    hvx/quantise.c
+    hvx/recurrence.c
+    hvx/sort.c
     hvx/stream.c
-    hvx/vector.c
+    hvx/sweep.c
+    hvx/window.c
     main.c
     ops/abs.c
     ops/add.c
     ops/add_id.c
+    ops/argmax.c
     ops/argsort.c
     ops/ceil.c
     ops/clamp.c
+    ops/concat.c
+    ops/conv_2d_direct.c
+    ops/conv_2d_dw_direct.c
+    ops/conv_3d_direct.c
     ops/cpy.c
+    ops/cumsum.c
+    ops/diag.c
     ops/div.c
+    ops/dsv4_hc_post.c
+    ops/dsv4_hc_pre.c
     ops/exp.c
+    ops/fill.c
     ops/flash_attn_ext.c
+    ops/gated_delta_net.c
     ops/geglu.c
     ops/geglu_erf.c
     ops/geglu_quick.c
@@ -35,19 +56,28 @@ kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOUR
     ops/gelu_quick.c
     ops/get_rows.c
     ops/hadamard.c
+    ops/im2col.c
+    ops/im2col_3d.c
+    ops/interpolate.c
     ops/l2_norm.c
     ops/leaky_relu.c
+    ops/lightning_indexer.c
     ops/log.c
     ops/mul.c
     ops/mul_mat.c
     ops/mul_mat_id.c
     ops/neg.c
     ops/norm.c
+    ops/pad_ext.c
+    ops/pool_1d.c
+    ops/pool_2d.c
     ops/reglu.c
     ops/relu.c
+    ops/repeat.c
     ops/rms_norm.c
     ops/rms_norm_mul.c
     ops/rms_norm_mul_add.c
+    ops/roll.c
     ops/rope_ext.c
     ops/scale.c
     ops/set_rows.c
@@ -57,27 +87,40 @@ kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOUR
     ops/silu.c
     ops/soft_max_ext.c
     ops/softplus.c
+    ops/solve_tri.c
     ops/sqr.c
     ops/sqrt.c
+    ops/ssm_conv.c
+    ops/ssm_scan.c
     ops/step.c
     ops/sub.c
+    ops/sum.c
     ops/sum_rows.c
     ops/swiglu.c
     ops/swiglu_clamp.c
     ops/swiglu_oai.c
     ops/tanh.c
+    ops/timestep_embedding.c
+    ops/top_k.c
+    ops/top_k_mask.c
+    ops/tri.c
     runtime/batch.c
     runtime/builtins.c
     runtime/checks.c
     runtime/dma.c
+    runtime/exchange.c
     runtime/fence.c
+    runtime/group.c
     runtime/hmx_queue.c
     runtime/mappings.c
+    runtime/memmove.c
     runtime/power.c
     runtime/profile.c
     runtime/queue.c
     runtime/session.c
+    runtime/share.c
     runtime/skel.c
+    runtime/tables.c
     runtime/tensor.c
     runtime/threads.c
     runtime/vtcm.c

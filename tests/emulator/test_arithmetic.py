@@ -23,7 +23,7 @@ status dispatch(const struct op *op) {
         store_at(data, 0, Q6_Vhf_equals_Vqf16(Q6_Vqf16_vmpy_VhfVhf(a, b)));
     } else {
         struct hmx_job job = {tiles, tiles + TILE_BYTES, tiles + 2 * TILE_BYTES, tiles + 3 * TILE_BYTES,
-                              1, 1, 1, 0, 0, 0, 0};
+                              1, 1, 1, 0, 0, 0, 0, NULL, NULL, NULL};
         dma_wait(&worker->dma, dma_fetch(&worker->dma, tiles, op->src[0]->data, dma_run(3 * TILE_BYTES)));
         hmx_queue_lock(op->hmx);
         hmx_wait(worker->hmx, hmx_submit(worker->hmx, &job));

@@ -75,6 +75,7 @@ def test_a_resource_that_fails_once_costs_one_batch(client, luck, message):
 
 def test_without_the_hmx_lock_attention_runs_on_hvx(client):
     client.link.disturb(Disturbance.FAIL_HMX_LOCK)
+    client.link.take_counts()  # The probe ran when the session began.
     client.assert_serves()
     assert client.link.take_counts()["hmx_tiles"] == 0
 

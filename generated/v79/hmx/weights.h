@@ -2,25 +2,22 @@
 /* Weights in the tiled layouts that llama.cpp's host repacks them to. A strip is 32 rows of them. */
 #pragma once
 
-#include "panel.h"
+#include "activations.h"
 #include "tiles.h"
 
-/* A row of activations in 8 bits. Vector n of `scales` and of `sums` has a lane for each of 32 tiles. */
-struct coded_row {
-    uint8_t *codes, *scales, *sums;
-};
-
 struct weight_format {
-    uint32_t tile_bytes, pitch; /* In DDR, and in VTCM. */
-    bool split;                 /* A group of codes has the even or the odd of 8 of K, not 4 in a row. */
-    bool has_minimum;
+    uint32_t stored_bytes, pitch; /* Of the tiles that are stored together: in DDR, and in VTCM. */
+    uint32_t sharing_bits;        /* There are 2 to this power of them. */
+    bool split;                   /* A group of codes has the even or the odd of 8 of K, not 4 in a row. */
     /* To HMX tiles in f16. Null if they are that already. */
     void (*expand)(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles);
-    /* Lane r is the product of the strip's row r with the activations. Null for f16. */
-    HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_row *);
+    /* Adds to lane r the product of the strip's row r with the activations. Null for f16. */
+    HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *, HVX_Vector total);
     /* One row of a tile, exactly, in f32. */
-    HVX_Vector (*row)(const uint8_t *tile, uint32_t r);
+    HVX_Vector (*row)(const uint8_t *strip, uint32_t t, uint32_t r);
 };
+
+static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) { return k / TILE_SIDE >> f->sharing_bits; }
 
 /* Null unless the tensor is tiled in a known format, with the strides that this gives it. */
 const struct weight_format *weight_format_of(const struct tensor *);
@@ -30,6 +27,3 @@ dma_ticket weights_fetch_strip(struct dma *, uint8_t *strip, const struct tensor
 /* Waits, and leaves part of one row in f32. The staging buffer holds ROW_STAGING_BYTES. */
 enum { ROW_STAGING_BYTES = 16 * TILE_BYTES };
 void weights_fetch_row(struct dma *, uint8_t *row, uint8_t *staging, const struct tensor *, const struct place *);
-
-/* `scratch` holds 32 vectors. `row` is in f32, and whole tiles long. */
-void code_activations(const struct coded_row *, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch);

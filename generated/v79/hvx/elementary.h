@@ -17,26 +17,44 @@ ALWAYS_INLINE hvx_qf32 qf32_madd(hvx_qf32 a, hvx_qf32 b, HVX_Vector c) {
     return Q6_Vqf32_vadd_Vqf32Vsf(Q6_Vqf32_vmpy_Vqf32Vqf32(a, b), c);
 }
 
-/* For x up to 88.7, and NaN without a sign. e^x = 2^(n - 1) * 2e^r, so that n may reach 128. */
+/* a * b / 2^31. The rough one takes only the upper half of b, and half the time. */
+ALWAYS_INLINE HVX_Vector q31_multiply(HVX_Vector a, HVX_Vector b) {
+    return Q6_Vw_vmpyoacc_VwVwVh_s1_rnd_sat_shift(Q6_Vw_vmpye_VwVuh(a, b), a, b);
+}
+
+ALWAYS_INLINE HVX_Vector q31_multiply_roughly(HVX_Vector a, HVX_Vector b) { return Q6_Vw_vmpyo_VwVh_s1_rnd_sat(a, b); }
+
+/* A table has eight words, with a gap after each byte. */
+static const _Alignas(VECTOR_BYTES) uint16_t exp2_pieces[4][F16_LANES] = {
+    {215,14,0,0,47,16,0,0,166,17,0,0,63,19,0,0,253,20,0,0,227,22,0,0,245,24,0,0,55,27,0,0,},
+    {184,3,4,0,189,96,4,0,44,198,4,0,202,52,5,0,106,173,5,0,246,48,6,0,106,192,6,0,217,92,7,0,},
+    {71,77,185,0,184,18,202,0,192,92,220,0,138,78,240,0,113,14,6,1,73,198,29,1,173,163,55,1,90,216,83,1,},
+    {118,88,181,0,119,122,56,2,84,166,222,3,228,7,171,5,122,20,161,7,136,145,196,9,226,155,25,12,166,175,164,14,},
+};
+
+/* For x up to 88.7. It works in fixed point, where additions do not queue for the one float adder:
+ * x / ln 2 has the result's exponent above bit 23, and below it a piece of 2^f and a place in that. */
+ALWAYS_INLINE HVX_Vector exp_of_number(HVX_Vector x) {
+    HVX_Vector units = Q6_Vw_equals_Vsf(Q6_Vw_vadd_VwVw(f32_max(x, splat_f32(-100)), splat_u32(24 << 23)));
+    HVX_Vector t = Q6_Vw_vmax_VwVw(Q6_Vw_vadd_VwVw(q31_multiply(units, splat_u32(1549082005)), splat_f32(1)), Q6_V_vzero());
+    HVX_Vector piece = Q6_V_vdelta_VV(Q6_Vuw_vlsr_VuwR(t, 18), splat_u32(0x03020100));
+    HVX_Vector bytes = Q6_V_vor_VV(Q6_V_vand_VV(piece, splat_u32(0x1C1C1C1C)), splat_u32(0x03020100));
+    HVX_Vector place = f32_neg(Q6_Vw_vasl_VwR(t, 12)), c[4];
+    UNROLL for (uint32_t i = 0; i < 4; i++)
+        c[i] = Q6_Vb_vlut32_VbVbR(bytes, hvx_load(exp2_pieces[i]), 0);
+    HVX_Vector slope = Q6_Vw_vadd_VwVw(q31_multiply_roughly(Q6_Vw_vadd_VwVw(q31_multiply_roughly(c[0], place), c[1]), place), c[2]);
+    return Q6_Vw_vasracc_VwVwR(Q6_V_vand_VV(t, splat_u32(0xFF800000)), Q6_Vw_vadd_VwVw(q31_multiply(slope, place), c[3]), 5);
+}
+
+/* The same, and NaN without a sign stays NaN. */
 ALWAYS_INLINE HVX_Vector f32_exp_in_range(HVX_Vector x) {
-    x = f32_max(x, splat_f32(-87.5f));
-    HVX_Vector field = Q6_Vw_equals_Vsf(f32_madd(x, splat_f32(1.44269504f), splat_f32(126.5f)));
-    HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(field, splat_u32(126)));
-    HVX_Vector r = f32_madd(n, splat_f32(2.12194440e-4f), f32_madd(n, splat_f32(-0.693359375f), x));
-    hvx_qf32 p_at = product(r, splat_f32(1));
-    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(r, splat_f32(0.01672707f)), splat_f32(0.08375148f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.33333147f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.9999874f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(2.0f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(2.0f));
-    HVX_Vector p = to_f32(p_sum);
-    return f32_mul(p, Q6_Vw_vasl_VwR(field, 23));
+    return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VwVw(x, splat_u32(F32_INFINITY)), x, exp_of_number(x));
 }
 
 ALWAYS_INLINE HVX_Vector f32_exp(HVX_Vector x) {
     HVX_VectorPred beyond =
         Q6_Q_vcmp_gtor_QVuwVuw(Q6_Q_vcmp_gt_VsfVsf(x, splat_f32(88.72283f)), x, splat_u32(0xFF800000));
-    return Q6_V_vmux_QVV(beyond, f32_max(f32_abs(x), splat_u32(F32_INFINITY)), f32_exp_in_range(x));
+    return Q6_V_vmux_QVV(beyond, f32_max(f32_abs(x), splat_u32(F32_INFINITY)), exp_of_number(x));
 }
 
 /* For positive normal x below 2^125. The guess is within 12%, and each step squares the error. */
@@ -76,14 +94,14 @@ ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
     HVX_Vector p = to_f32(p_sum);
-    HVX_Vector share = f32_reciprocal_in_range(f32_add(f32_exp_in_range(f32_add(size, size)), splat_f32(1)));
-    HVX_Vector far = f32_madd(share, splat_f32(-2), splat_f32(1));
+    HVX_Vector share = inverse_of_one_plus(exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000))));
+    HVX_Vector far = f32_madd(share, splat_f32(2), splat_f32(-1));
     HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(0.5f)), f32_mul(size, p), far);
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
 }
 
 ALWAYS_INLINE HVX_Vector f32_sigmoid(HVX_Vector x) {
-    HVX_Vector small = f32_exp_in_range(Q6_V_vor_VV(x, splat_u32(0x80000000)));
+    HVX_Vector small = exp_of_number(Q6_V_vor_VV(x, splat_u32(0x80000000)));
     HVX_Vector y = inverse_of_one_plus(small);
     return nan_where(f32_is_nan(x), Q6_V_vmux_QVV(bits_above(x, 0x7FFFFFFF), f32_mul(small, y), y));
 }
@@ -111,7 +129,7 @@ ALWAYS_INLINE HVX_Vector f32_erf(HVX_Vector x) {
     q = f32_madd(q, past_one, splat_f32(-1.8496056f));
 
     HVX_Vector y =
-        Q6_V_vmux_QVV(bits_below(size, bits_of(1)), f32_mul(size, p), f32_sub(splat_f32(1), f32_exp_in_range(q)));
+        Q6_V_vmux_QVV(bits_below(size, bits_of(1)), f32_mul(size, p), f32_sub(splat_f32(1), exp_of_number(q)));
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
 }
 
@@ -132,10 +150,7 @@ ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zer
 ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
     HVX_Vector from_root = Q6_Vw_vsub_VwVw(normalised_bits(x), splat_u32(0x3F3504F3));
     HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vasr_VwR(from_root, 23));
-    HVX_Vector steps =
-        Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3u - 0x3F800000u));
-    HVX_Vector f = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vmax_VwVw(steps, Q6_Vw_vadd_VwVw(steps, steps))),
-                           splat_f32(0x1p-24f)); /* They double above 1. */
+    HVX_Vector f = f32_sub(Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3)), splat_f32(1));
     hvx_qf32 p_at = product(f, splat_f32(1));
     hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.14835167f));

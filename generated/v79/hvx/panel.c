@@ -2,17 +2,18 @@
 #include "panel.h"
 
 #include "blocks.h"
+#include "quantise.h"
 
 static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
 
 static inline bool has_gaps(const struct tensor *t) {
-    return t->ne[0] > 1 && t->nb[0] != htp_types[t->type].block_bytes;
+    return t->ne[0] > 1 && t->nb[0] != tables.types[t->type].block_bytes;
 }
 
 /* Elements with gaps between them are moved as the rows of a transfer. */
 ALWAYS_INLINE void move(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at,
                         bool storing) {
-    const struct htp_type *type = &htp_types[t->type];
+    const struct htp_type *type = &tables.types[t->type];
     ddr_address start = row_at(t, at.row, at.i2, at.i3) + at.column / type->block_elements * t->nb[0];
     struct dma_shape shape = {row_bytes(t->type, at.columns), at.rows, pitch, t->nb[1]};
     uint32_t transfers = 1, vtcm_step = pitch, ddr_step = t->nb[1];
@@ -51,7 +52,7 @@ void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const st
 }
 
 void panel_fill(uint8_t *row, uint32_t columns, HVX_Vector value) {
-    for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
+    UNROLL_4 for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
         store_at(row, i, value);
 }
 
@@ -153,7 +154,7 @@ void panel_from_f32(uint8_t *panel, uint32_t pitch, uint32_t rows, uint32_t colu
             for (uint32_t i = 0; i < vectors; i++)
                 store_at(row, i, Q6_Vw_equals_Vsf(load_at(row, i)));
         } else {
-            f32_to_q8_0(row, columns);
+            f32_to_blocks(row, columns, type);
         }
     }
 }

@@ -6,11 +6,14 @@
 /* Less work than this for each worker is not worth waking another. */
 enum { LEAST_SHARE_BYTES = 4096 };
 
+enum { TRANSPOSED_ROWS = 64 };
+
 /* A share is cut into panels so that DMA overlaps the work, but not into ones smaller than this. */
 enum { PANELS_PER_WORKER = 4, SMALL_PANEL_BYTES = 8192 };
 
 struct team {
     struct stream *stream;
+    struct box share;
     uint32_t rows, columns; /* Of a full panel. */
     uint32_t row_groups, chunks;
     uint32_t items, steps; /* An item is what one worker takes whole, in so many panels. */
@@ -30,6 +33,8 @@ struct lane {
     struct team *team;
     struct dma *dma;
     uint8_t *outputs, *indices;
+    const struct tensor *held_for; /* The indices that were last fetched, and which of them. */
+    struct place held;
     struct slot slots[2];
 };
 
@@ -39,7 +44,7 @@ static bool joins(const struct stream *s, const struct operand *o, uint32_t axis
     if ((t->ne[axis] == 1 && t->ne[axis + 1] == 1) || (axis > 0 && s->ne[axis] == 1))
         return true;
     bool packed = axis ? t->nb[axis + 1] == t->ne[axis] * t->nb[axis]
-                       : t->nb[1] == row_bytes(t->type, t->ne[0]) && t->nb[0] == htp_types[t->type].block_bytes;
+                       : t->nb[1] == row_bytes(t->type, t->ne[0]) && t->nb[0] == tables.types[t->type].block_bytes;
     return packed && t->ne[axis] == s->ne[axis] && t->ne[axis + 1] == s->ne[axis + 1];
 }
 
@@ -69,15 +74,21 @@ static void join_axes(struct stream *s) {
     }
 }
 
-/* Returns false, and notes it, if one is out of range. */
+/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them stalls. */
 static bool read_indices(struct lane *lane, const struct operand *o, const struct place *at, int32_t *rows) {
     const struct tensor *t = o->indices;
-    uint32_t words = htp_types[t->type].block_bytes / 4;
-    struct place where = {.column = at->row, .row = at->i2, .i2 = at->i3, .columns = at->rows, .rows = 1};
-    panel_fetch(lane->dma, lane->indices, 0, t, &where);
-    dma_drain(lane->dma);
+    const uint32_t words = tables.types[t->type].block_bytes / 4;
+    struct place *held = &lane->held;
+    if (lane->held_for != t || at->i2 != held->row || at->i3 != held->i2 || at->row < held->column ||
+        at->row + at->rows > held->column + held->columns) {
+        const uint32_t count = min_u32(lane->team->stream->ne[1] - at->row, MAX_INDEXED_ROWS);
+        *held = (struct place){.column = at->row, .row = at->i2, .i2 = at->i3, .columns = count, .rows = 1};
+        lane->held_for = o->tensor.flags & HTP_TENSOR_TILED ? NULL : t; /* Tiles are staged over them. */
+        panel_fetch(lane->dma, lane->indices, 0, t, held);
+        dma_drain(lane->dma);
+    }
     for (uint32_t r = 0; r < at->rows; r++) {
-        const int32_t *index = (const int32_t *)lane->indices + r * words;
+        const int32_t *index = (const int32_t *)lane->indices + (at->row - held->column + r) * words;
         rows[r] = index[0];
         if (((uint32_t)rows[r] >= o->tensor.ne[1] && !(o->skips && rows[r] == -1)) ||
             (words == 2 && index[1] != rows[r] >> 31)) {
@@ -121,19 +132,20 @@ static bool is_unchanged(const struct tensor *t, const struct place *a, const st
            (t->ne[3] == 1 || a->i3 == b->i3);
 }
 
+static void fetch_transposed(struct dma *dma, uint8_t *panel, struct tensor t, const struct place *at) {
+    t = (struct tensor){t.data, t.type, 0, {t.ne[1], t.ne[0], t.ne[2], t.ne[3]}, {t.nb[1], t.nb[0], t.nb[2], t.nb[3]}};
+    panel_fetch(dma, panel, panel_pitch(at->rows), &t, &(struct place){at->row, at->column, at->i2, at->i3, at->rows, at->columns});
+}
+
 static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t step) {
     const struct team *team = lane->team;
     const struct stream *s = team->stream;
     uint32_t chunk = team->steps > 1 ? step % team->chunks : item % team->chunks;
     uint32_t group = team->steps > 1 ? item : item / team->chunks, plane = group / team->row_groups;
-    struct place at = {chunk * team->columns,
-                       (group - plane * team->row_groups) * team->rows,
-                       plane % s->ne[2],
-                       plane / s->ne[2],
-                       0,
-                       0};
-    at.columns = min_u32(team->columns, s->ne[0] - at.column);
-    at.rows = min_u32(team->rows, s->ne[1] - at.row);
+    const uint32_t *first = team->share.first, *count = team->share.count;
+    uint32_t column = chunk * team->columns, row = (group - plane * team->row_groups) * team->rows;
+    struct place at = {first[0] + column, first[1] + row, first[2] + plane % count[2], first[3] + plane / count[2],
+                       min_u32(team->columns, count[0] - column), min_u32(team->rows, count[1] - row)};
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
         uint8_t *panel = slot->panels + i * s->panel_bytes;
@@ -143,6 +155,8 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
         own.columns = o->unrepeated ? min_u32(at.columns, o->tensor.ne[0]) : at.columns;
         if (o->indices)
             move_indexed(lane, o, panel, panel_pitch(at.columns), &at);
+        else if (o->transposed)
+            fetch_transposed(lane->dma, panel, o->tensor, &at);
         else if (slot->fresh[i] && !o->absent)
             panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &own);
     }
@@ -165,7 +179,7 @@ static void open_panel(const struct stream *s, const struct slot *slot, struct p
                  columns = o->uniform || o->unrepeated ? 1 : p->at.columns;
         if (slot->fresh[i] && o->absent)
             panel_fill(panel, columns, splat_f32(o->stand_in));
-        else if (slot->fresh[i] && (s->n_passes || fetched_type(o) != s->out.tensor.type))
+        else if (slot->fresh[i] && !o->transposed && (s->n_passes || fetched_type(o) != s->out.tensor.type))
             panel_to_f32(panel, p->pitch, rows, columns, fetched_type(o), o->tensor.ne[0] == 1);
         p->in[i] = panel;
         p->in_pitch[i] = rows > 1 ? p->pitch : 0;
@@ -190,12 +204,20 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
         s->passes[pass].settle(p);
 }
 
+/* A transposition moves words, so those of one type stay as they are. */
+static bool is_converted(const struct stream *s) {
+    const uint32_t type = s->out.tensor.type;
+    return fetched_type(&s->in[0]) != type || (s->in[0].transposed ? tables.types[type].block_bytes != 4 : s->n_passes > 0);
+}
+
 static void store(struct lane *lane, const struct panel *p) {
     const struct stream *s = lane->team->stream;
     struct place at = p->at;
+    if (s->out.absent)
+        return;
     if (s->reduces_to_column)
         at.column = 0, at.columns = 1;
-    if (s->n_passes || fetched_type(&s->in[0]) != s->out.tensor.type)
+    if (is_converted(s))
         panel_from_f32(p->out, p->pitch, at.rows, at.columns, s->out.tensor.type);
     if (s->out.indices)
         move_indexed(lane, &s->out, p->out, p->pitch, &at);
@@ -238,25 +260,58 @@ static void work(void *argument, struct worker *worker) {
         compute(&lane, &lane.slots[(n - 1) % 2], &panel);
 }
 
+/* Indices may send a row anywhere, so such rows are dealt out only if each fills its cache lines. */
+static struct box find_share(const struct stream *s) {
+    struct tensor out = s->out.tensor;
+    memcpy(out.ne, s->ne, sizeof out.ne);
+    if (s->op->group.count == 1)
+        return whole_of(&out);
+    bool by_columns = s->elementwise && !s->out.indices && tables.types[out.type].block_elements == 1;
+    bool by_rows = !s->out.indices || out.nb[1] % VECTOR_BYTES == 0;
+    out.ne[0] = by_columns ? out.ne[0] : 1;
+    struct cuts cuts = {{by_columns ? 256 : 0, by_rows, 1, 1}};
+    struct box share = share_of(s->op, &out, s->out.absent ? (struct cuts){{0}} : cuts);
+    share.count[0] = by_columns ? share.count[0] : s->ne[0];
+    return share;
+}
+
+static void make_resident(struct dma *dma, struct operand *o) {
+    struct tensor *t = &o->tensor;
+    dma_wait(dma, dma_fetch(dma, o->resident, t->data, (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
+    t->data = chip_address(o->resident), t->nb[1] = tensor_row_bytes(t);
+}
+
 status stream_run(struct stream *s) {
     if (!s->ne[0] || !s->ne[1] || !s->ne[2] || !s->ne[3])
         return HTP_STATUS_OK;
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         if (is_empty(&s->in[i].tensor))
             return REFUSE(INVAL_PARAMS, "%s: an input is empty, and the result is not", s->name);
+        if (s->in[i].resident)
+            make_resident(&s->op->pool->workers[0].dma, &s->in[i]);
     }
     if (!s->keeps_axes)
         join_axes(s);
 
+    struct team team = {.stream = s, .share = find_share(s)};
+    const uint32_t *ne = team.share.count;
+    if (box_is_empty(&team.share))
+        return HTP_STATUS_OK;
+
     /* A chunk of columns is whole blocks of any quantised type. */
-    uint32_t planes = s->ne[2] * s->ne[3], elements = s->ne[0] * s->ne[1] * planes;
+    uint32_t planes = ne[2] * ne[3], elements = ne[0] * ne[1] * planes;
     uint32_t share = max_u32(ceil_div(elements, s->n_workers), LEAST_SHARE_BYTES / 4);
     uint32_t wanted = max_u32(share / PANELS_PER_WORKER, min_u32(share, SMALL_PANEL_BYTES / 4));
     uint32_t capacity = s->panel_bytes / 4, target = min_u32(round_up(wanted, 256), capacity);
-    struct team team = {.stream = s, .columns = min_u32(s->ne[0], s->elementwise ? target : capacity)};
-    team.chunks = ceil_div(s->ne[0], team.columns);
-    team.rows = min_u32(min_u32(s->ne[1], s->max_rows), max_u32(4 * target / panel_pitch(team.columns), 1));
-    team.row_groups = ceil_div(s->ne[1], team.rows);
+    team.columns = min_u32(ne[0], s->elementwise ? target : capacity);
+    if (s->in[0].transposed) {
+        uint32_t rows = min_u32(round_up(ne[1], F32_LANES), capacity < 2048 ? F32_LANES : TRANSPOSED_ROWS);
+        team.columns = min_u32(ne[0], capacity / rows & -F32_LANES);
+        target = (capacity / round_up(team.columns, F32_LANES) & -F32_LANES) * round_up(team.columns, F32_LANES);
+    }
+    team.chunks = ceil_div(ne[0], team.columns);
+    team.rows = min_u32(min_u32(ne[1], s->max_rows), max_u32(4 * target / panel_pitch(team.columns), 1));
+    team.row_groups = ceil_div(ne[1], team.rows);
     team.steps = team.chunks > 1 && !s->elementwise ? team.chunks * s->n_passes : 1;
     team.items = planes * team.row_groups * (team.steps > 1 ? 1 : team.chunks);
     team.n_workers = min_u32(s->n_workers, team.items);

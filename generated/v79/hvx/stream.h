@@ -5,6 +5,7 @@
 
 #include "elementary.h"
 #include "panel.h"
+#include "share.h"
 
 enum { MAX_OPERANDS = HTP_OP_MAX_INPUTS + 4, MAX_PASSES = 8, MAX_INDEXED_ROWS = 64 };
 
@@ -29,10 +30,12 @@ struct pass {
 struct operand {
     struct tensor tensor;
     const struct tensor *indices; /* They choose its rows. */
+    uint8_t *resident;            /* Room in VTCM for all its rows, if they are chosen often. */
     bool skips;                   /* An index of -1 gives zeros. */
     bool uniform;                 /* It has one value for a whole panel. */
     bool unrepeated;              /* It is fetched as it is, however wide the panel. */
-    bool absent;
+    bool transposed;              /* Its columns are fetched as rows, and the kernel turns them. */
+    bool absent;                  /* An input has a stand-in, and a result is not stored. */
     float stand_in;
 };
 

@@ -23,12 +23,11 @@ ALWAYS_INLINE HVX_Vector splat_u32(uint32_t x) { return Q6_V_vsplat_R((int32_t)x
 ALWAYS_INLINE HVX_Vector splat_u16(uint16_t x) { return splat_u32(x * 0x10001u); }
 ALWAYS_INLINE HVX_Vector splat_f32(float x) { return splat_u32(bits_of(x)); }
 
-/* Byte i is i. */
-extern const uint8_t byte_ramp[VECTOR_BYTES];
-
 ALWAYS_INLINE HVX_Vector word_ramp(void) {
-    return Q6_Vuw_vlsr_VuwR(Q6_V_vand_VV(hvx_load(byte_ramp), splat_u32(0xFF)), 2);
+    return Q6_Vuw_vlsr_VuwR(Q6_V_vand_VV(hvx_load(tables.byte_ramp), splat_u32(0xFF)), 2);
 }
+
+ALWAYS_INLINE HVX_Vector words_from(uint32_t first) { return Q6_Vw_vadd_VwVw(word_ramp(), splat_u32(first)); }
 
 /* True in the first `bytes` bytes, from 1 to 128. A larger count is taken modulo 128. */
 ALWAYS_INLINE HVX_VectorPred first_bytes(uint32_t bytes) { return Q6_Q_vsetq2_R((int32_t)bytes); }
@@ -37,7 +36,7 @@ ALWAYS_INLINE HVX_Vector ones_where(HVX_VectorPred p) { return Q6_V_vand_QR(p, -
 
 /* Each stage of the network fetches from its partner where a byte's index differs from the source's. */
 ALWAYS_INLINE HVX_Vector broadcast_bytes(HVX_Vector v, uint32_t offset, uint32_t bytes) {
-    HVX_Vector differences = Q6_V_vxor_VV(hvx_load(byte_ramp), splat_u32(offset * 0x01010101u));
+    HVX_Vector differences = Q6_V_vxor_VV(hvx_load(tables.byte_ramp), splat_u32(offset * 0x01010101u));
     return Q6_V_vdelta_VV(v, Q6_V_vand_VV(differences, splat_u32((VECTOR_BYTES - bytes) * 0x01010101u)));
 }
 

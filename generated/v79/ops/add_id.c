@@ -11,6 +11,7 @@ struct job {
     uint32_t OPERANDS, ROW, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
+    uint8_t *all_of_b;
 };
 
 struct buffers {
@@ -59,10 +60,18 @@ static status derive_sizes(struct job *job) {
 /* Returns the bytes that a worker needs. Given the start of its slice, it also places the buffers. */
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
+    (void)job;
     buffers->inputs = vtcm_carve(&cursor, 2 * job->OPERANDS * job->PANEL, 128, "inputs");
     buffers->outputs = vtcm_carve(&cursor, 2 * job->PANEL, 128, "outputs");
     buffers->indices = vtcm_carve(&cursor, job->STAGING, 128, "indices");
     buffers->scratch = vtcm_carve(&cursor, job->SCRATCH, 128, "scratch");
+    return round_up(cursor.used, 128);
+}
+
+ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
+    struct vtcm_cursor cursor = {start, 0};
+    (void)job;
+    job->all_of_b = vtcm_carve(&cursor, job->M <= 4096 && job->C <= 32768 && job->M * job->C <= job->op->vtcm_bytes / 16 && job->T * job->R >= 2 * job->M ? 4 * job->M * job->C : 0, 128, "all_of_b");
     return round_up(cursor.used, 128);
 }
 
@@ -74,13 +83,14 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
+    job->shared_bytes = lay_out_shared(job, NULL);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->PANEL = round_up(max_u32(32768, 4 * min_u32(job->ROW, 262144)), 1024);
+    job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
@@ -134,6 +144,7 @@ static void describe(struct stream *s, const struct job *job) {
     s->in[1] = operand_of(job->b, 0.0f);
     s->in[1].indices = job->ids;
     s->in[1].skips = true;
+    s->in[1].resident = job->all_of_b;
     s->out = operand_of(job->out, 0.0f);
     s->n_inputs = 2;
     s->n_chained = 0;
@@ -161,5 +172,6 @@ status op_add_id(const struct op *op) {
         return HTP_STATUS_OK;
     TRY(derive_sizes(&job));
     TRY(choose_tiles(&job));
+    lay_out_shared(&job, op->vtcm);
     return run(&job);
 }

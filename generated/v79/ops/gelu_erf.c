@@ -48,6 +48,7 @@ static status derive_sizes(struct job *job) {
 /* Returns the bytes that a worker needs. Given the start of its slice, it also places the buffers. */
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
+    (void)job;
     buffers->inputs = vtcm_carve(&cursor, 2 * job->OPERANDS * job->PANEL, 128, "inputs");
     buffers->outputs = vtcm_carve(&cursor, 2 * job->PANEL, 128, "outputs");
     buffers->indices = vtcm_carve(&cursor, job->STAGING, 128, "indices");
@@ -69,7 +70,7 @@ static uint64_t vtcm_needed(struct job *job) {
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->PANEL = round_up(max_u32(32768, 4 * min_u32(job->ROW, 262144)), 1024);
+    job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
@@ -87,6 +88,17 @@ static void compute_gelu_erf(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            HVX_Vector results[4];
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+                HVX_Vector v_a = load_at(in_0, i);
+                HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_a)));
+                HVX_Vector v_out = f32_mul(f32_mul(splat_f32(0.5f), f32_floored(v_a, splat_f32(-6.0f))), v_add);
+                results[u] = v_out;
+            }
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                store_at(out, first + u, results[u]);
+        }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_a)));

@@ -9,7 +9,7 @@ struct job {
     const struct tensor *w, *x, *addend, *out;
     uint32_t backend;
     uint32_t W3, W2, M, K, B3, B2, N;
-    uint32_t FLOAT, READY, ROWS, ADDS;
+    uint32_t FLOAT, READY, BITS, GRAIN, ROWS, ADDS;
     uint32_t WORKERS, BK, BN, BM, BX, BO;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
@@ -18,7 +18,7 @@ struct job {
 
 struct buffers {
     uint8_t *bias, *staged_x, *staged_w, *w_tiles, *products, *results;
-    uint8_t *addends, *coded_x, *scratch;
+    uint8_t *addends, *scratch;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -30,7 +30,7 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .out = op->dst[0],
         .backend = (uint32_t)op->params[15],
     };
-    TRY(check_tensor("mul_mat", "w", job->w, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K), ANY_STRIDE | MAY_BE_TILED));
+    TRY(check_tensor("mul_mat", "w", job->w, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(Q2_K) | TYPE(Q3_K) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K) | TYPE(IQ2_XXS) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(NVFP4), ANY_STRIDE | MAY_BE_TILED));
     TRY(check_tensor("mul_mat", "x", job->x, TYPE(F32) | TYPE(F16), ANY_STRIDE));
     TRY(check_tensor("mul_mat", "addend", job->addend, TYPE(F32), OPTIONAL | ANY_STRIDE));
     TRY(check_tensor("mul_mat", "out", job->out, TYPE(F32), REQUIRED));
@@ -62,6 +62,8 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS, "mul_mat: it must hold that W2 > 0 and B2 %% W2 == 0 and W3 > 0 and B3 %% W3 == 0 (W2 = %u, B2 = %u, W3 = %u, B3 = %u)", (unsigned)job->W2, (unsigned)job->B2, (unsigned)job->W3, (unsigned)job->B3);
     job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) || tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
+    job->BITS = job->FLOAT ? 32 : (tensor_type(job->w) == HTP_TYPE_Q8_0 ? 9 : ((tensor_type(job->w) == HTP_TYPE_Q4_0 || tensor_type(job->w) == HTP_TYPE_Q4_K) || tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
+    job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) || tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
     job->ROWS = job->N;
     job->ADDS = tensor_present(job->addend);
     return HTP_STATUS_OK;
@@ -70,10 +72,11 @@ static status derive_sizes(struct job *job) {
 /* Returns the bytes that a worker needs. Given the start of its slice, it also places the buffers. */
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
+    (void)job;
     buffers->bias = vtcm_carve(&cursor, 256, 2048, "bias");
     if (job->path == PATH_HMX) {
         buffers->staged_x = vtcm_carve(&cursor, 2 * job->BX * job->BK * 4, 128, "staged_x");
-        buffers->staged_w = vtcm_carve(&cursor, job->BM * job->BK * (job->FLOAT ? 32 : 9) / 8, 2048, "staged_w");
+        buffers->staged_w = vtcm_carve(&cursor, job->BM * job->BK * job->BITS / 8, 2048, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, job->READY ? 0 : 2 * job->BM * job->BK * 2, 2048, "w_tiles");
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
         buffers->results = vtcm_carve(&cursor, 2 * job->BO * job->BM * 4, 128, "results");
@@ -81,9 +84,8 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     }
     if (job->path == PATH_HVX) {
         buffers->staged_x = vtcm_carve(&cursor, job->BN * job->BK * 4, 128, "staged_x");
-        buffers->coded_x = vtcm_carve(&cursor, job->BN * (round_up(job->BK, 128) + 256 * ceil_div(job->BK, 1024)), 128, "coded_x");
         buffers->scratch = vtcm_carve(&cursor, 4096, 128, "scratch");
-        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * (job->FLOAT ? (job->READY ? 16 : 32) : 9) / 8, 128, "staged_w");
+        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * (job->READY ? 16 : job->BITS) / 8, 128, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, tensor_tiled(job->w) ? 0 : 64 * job->BK, 128, "w_tiles");
         buffers->results = vtcm_carve(&cursor, 3 * job->BN * job->BM * 4, 128, "results");
         buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BN * job->BM * 4 : 0, 128, "addends");
@@ -93,6 +95,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
 
 ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
+    (void)job;
     if (job->path == PATH_HMX) {
         job->x_tiles = vtcm_carve(&cursor, job->BN * job->BK * 2, 2048, "x_tiles");
         job->magnitudes = vtcm_carve(&cursor, job->BN * 128, 128, "magnitudes");
@@ -116,11 +119,11 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_hmx_tiles(struct job *job) {
     job->path = PATH_HMX;
     job->WORKERS = job->op->pool->size;
-    job->BK = round_up(min_u32(job->K, 16384), 64);
+    job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
     job->BN = round_up(min_u32(job->ROWS, 1024), 32);
-    job->BM = round_up(min_u32(min_u32(128, 262144 / job->BK), ceil_div(job->M, 4 * job->WORKERS)), 32);
-    job->BX = round_up(min_u32(8, ceil_div(job->ROWS, job->WORKERS)), 2);
-    job->BO = round_up(min_u32(job->BN, 256), 32);
+    job->BM = round_up(min_u32(min_u32(128 /* WEIGHT_ROWS */, 262144 / job->BK), ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
+    job->BX = round_up(min_u32(8 /* X_ROWS */, ceil_div(job->ROWS, job->WORKERS)), 2);
+    job->BO = round_up(min_u32(job->BN, 256 /* RESULT_ROWS */), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BX > 2 && job->BX * job->BK > 16384)
             job->BX = round_up(ceil_div(job->BX, 2), 2);
@@ -132,24 +135,26 @@ static status choose_hmx_tiles(struct job *job) {
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
+        else if (job->WORKERS > 3 && job->BN > 256 && job->op->group.count > 1)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
         else if (job->BK > 4096)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 128)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BO > 32)
             job->BO = round_up(ceil_div(job->BO, 2), 32);
         else if (job->BK > 512)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 32)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BX > 2)
             job->BX = round_up(ceil_div(job->BX, 2), 2);
-        else if (job->BK > 128)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+        else if (job->BK > 2 * job->GRAIN)
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
-        else if (job->BK > 64)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+        else if (job->BK > job->GRAIN)
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else
             return refuse_vtcm("mul_mat", (uint32_t)vtcm_needed(job), job->op);
     }
@@ -159,22 +164,22 @@ static status choose_hmx_tiles(struct job *job) {
 static status choose_hvx_tiles(struct job *job) {
     job->path = PATH_HVX;
     job->WORKERS = job->op->pool->size;
-    job->BK = round_up(min_u32(job->K, 16384), 64);
-    job->BN = min_u32(job->ROWS, 4);
-    job->BM = round_up(max_u32(1, min_u32(32768 / job->BK, job->M / (8 * job->WORKERS))), 32);
+    job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
+    job->BN = min_u32(min_u32(job->ROWS, 4), 32768 / job->BK);
+    job->BM = round_up(max_u32(1, min_u32(1024 * 32 /* STREAMED_KIB */ / job->BK, job->M / (8 * job->WORKERS * job->op->group.count))), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
         else if (job->BK > 2048)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 1)
             job->BN = ceil_div(job->BN, 2);
         else if (job->BK > 256)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
-        else if (job->BK > 64)
-            job->BK = round_up(ceil_div(job->BK, 2), 64);
+        else if (job->BK > job->GRAIN)
+            job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else
             return refuse_vtcm("mul_mat", (uint32_t)vtcm_needed(job), job->op);
     }
@@ -185,7 +190,7 @@ static status choose_hvx_tiles(struct job *job) {
 static status choose_tiles(struct job *job) {
     status (*choose)(struct job *) = NULL;
     uint32_t least = UINT32_MAX;
-    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) && job->backend != 2 /* hvx */ && hmx_queue_lock(job->op->hmx)) {
+    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) && job->backend != 2 /* hvx */ && hmx_is_usable(job->op)) {
         uint32_t cost = 0;
         if (!choose || cost < least)
             choose = choose_hmx_tiles, least = cost;
@@ -199,11 +204,15 @@ static status choose_tiles(struct job *job) {
                                          job->op->hmx->locked ? "" : ", since HMX is not available");
 }
 
+enum { MAX_CODED = 32768 / (4 * TILE_SIDE) + 4 };
+
 /* What the workers share. The jobs differ only in their weights and results. */
 struct team {
     const struct job *jobs;
     uint32_t n_jobs;
     const struct weight_format *format; /* Null for float weights in rows. */
+    struct box shares[HTP_OP_MAX_OUTPUTS]; /* They differ only in their columns. */
+    struct coded_tiles *coded; /* On the stack, since the scalar core reads VTCM slowly. */
     struct event arrivals;
     atomic_uint rows_tiled[HTP_OP_MAX_NHVX]; /* The first row that each worker has still to do. */
 };
@@ -253,15 +262,17 @@ struct unit {
     const struct job *job;
     uint32_t first, count;
     uint8_t *staged;
-    dma_ticket fetched;
+    dma_ticket fetched; /* Of the first piece, if it comes in pieces. */
+    bool in_pieces;
 };
 
 static bool find_unit(const struct product *p, uint32_t n, struct unit *unit) {
     uint32_t BM = p->job->BM, number = p->worker->index + n * p->job->WORKERS;
     for (const struct job *job = p->team->jobs; job < p->team->jobs + p->team->n_jobs; job++) {
-        uint32_t units = ceil_div(job->M, BM);
+        const struct box *share = &p->team->shares[job - p->team->jobs];
+        uint32_t units = ceil_div(share->count[0], BM);
         if (number < units) {
-            *unit = (struct unit){job, number * BM, min_u32(BM, job->M - number * BM), NULL, 0};
+            *unit = (struct unit){job, share->first[0] + number * BM, min_u32(BM, share->count[0] - number * BM), NULL, 0, false};
             return true;
         }
         number -= units;
@@ -270,7 +281,7 @@ static bool find_unit(const struct product *p, uint32_t n, struct unit *unit) {
 }
 
 static inline uint32_t staged_strip_bytes(const struct product *p) {
-    return p->team->format ? p->k_tiles * p->team->format->pitch : TILE_SIDE * panel_pitch(p->k);
+    return p->team->format ? stored_along(p->team->format, p->k) * p->team->format->pitch : TILE_SIDE * panel_pitch(p->k);
 }
 
 static void fetch_weights(struct product *p, struct unit *unit, uint8_t *staged) {
@@ -343,39 +354,6 @@ static void store_results(struct product *p, const struct unit *unit, uint8_t *r
 /* The HMX path. The workers make tiles of the activations together, and then each expands its own
  * weights while HMX multiplies its last ones. */
 
-/* The power of two that brings a row's largest value to between 1 and 2. Dividing by it keeps
- * activations and results inside fp16, whatever their size. */
-static HVX_Vector magnitude_of(const uint8_t *row, uint32_t vectors) {
-    HVX_Vector most = splat_u32(1 << 23);
-    uint32_t i = 0;
-    for (; i + 8 <= vectors; i += 8) {
-        UNROLL for (uint32_t u = 0; u < 8; u++)
-            most = Q6_Vw_vmax_VwVw(most, Q6_V_vand_VV(load_at(row, i + u), splat_u32(F32_INFINITY)));
-    }
-    for (; i < vectors; i++)
-        most = Q6_Vw_vmax_VwVw(most, Q6_V_vand_VV(load_at(row, i), splat_u32(F32_INFINITY)));
-    return f32_min(f32_max_across(most), splat_f32(0x1p126f));
-}
-
-static void tile_row_pair(struct product *p, const uint8_t *restrict even, const uint8_t *restrict odd, uint32_t row) {
-    const uint32_t n = p->k_tiles;
-    uint8_t *restrict out = p->job->x_tiles + row / TILE_SIDE * n * TILE_BYTES + row % TILE_SIDE / 2 * VECTOR_BYTES;
-    HVX_Vector of_even = magnitude_of(even, n), of_odd = magnitude_of(odd, n);
-    store_at(p->job->magnitudes, row, of_even);
-    store_at(p->job->magnitudes, row + 1, of_odd);
-    of_even = Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), of_even);
-    of_odd = Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), of_odd);
-    uint32_t t = 0;
-    for (; t + 4 <= n; t += 4) {
-        UNROLL for (uint32_t u = t; u < t + 4; u++)
-            hvx_store(out + u * TILE_BYTES,
-                      qf32_narrow(product(load_at(even, u), of_even), product(load_at(odd, u), of_odd)));
-    }
-    for (; t < n; t++)
-        hvx_store(out + t * TILE_BYTES,
-                  qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
-}
-
 /* A unit on its way through HMX. */
 struct flight {
     struct unit unit;
@@ -445,13 +423,11 @@ static uint32_t rows_tiled_by_all(const struct product *p) {
 
 /* The workers take turns at groups of BX rows, so the tiles are finished in order, and HMX can
  * start on them with the first two units. */
-static void tile_activations(struct product *p, struct pipeline *line) {
+static void tile_activations(struct product *p, struct pipeline *line, dma_ticket fetched) {
     const struct job *job = p->job;
     const uint32_t pitch = panel_pitch(p->k), stride = job->WORKERS * job->BX;
     uint8_t *panels[2] = {p->buffers.staged_x, p->buffers.staged_x + job->BX * pitch};
     uint32_t first = p->worker->index * job->BX;
-    dma_ticket fetched = p->worker->dma.started;
-    fetch_unit(p, line);
     for (uint32_t side = 0; first < p->rows; first += stride, side ^= 1) {
         uint32_t rows = min_u32(job->BX, p->rows - first);
         dma_ticket arrival = fetched;
@@ -461,33 +437,19 @@ static void tile_activations(struct product *p, struct pipeline *line) {
         dma_wait(&p->worker->dma, arrival);
         take_activations(p, panels[side], rows);
         for (uint32_t r = 0; r < rows; r += 2)
-            tile_row_pair(p, panels[side] + r * pitch, panels[side] + min_u32(r + 1, rows - 1) * pitch, first + r);
+            tile_row_pair(job->x_tiles, job->magnitudes, first + r, p->k_tiles, panels[side] + r * pitch,
+                          panels[side] + min_u32(r + 1, rows - 1) * pitch);
         atomic_store(&p->team->rows_tiled[p->worker->index], first + stride);
         for (uint32_t n = 0; n < line->prepared; n++)
             submit_up_to(p, &line->flights[n], rows_tiled_by_all(p) / TILE_SIDE);
-        if (line->prepared < 2) {
+        if (line->prepared < 2)
             prepare_unit(p, line);
-            if (line->prepared < 2)
-                fetch_unit(p, line);
-        }
     }
     /* HMX reads whole tiles. */
     uint8_t *last_run = job->x_tiles + (p->rows - 1) / TILE_SIDE * p->k_tiles * TILE_BYTES;
     for (uint32_t pair = ceil_div((p->rows - 1) % TILE_SIDE + 1, 2) + p->worker->index; pair < TILE_VECTORS; pair += job->WORKERS)
         for (uint32_t t = 0; t < p->k_tiles; t++)
             store_at(last_run + t * TILE_BYTES, pair, Q6_V_vzero());
-}
-
-static void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile,
-                       const uint8_t *restrict magnitudes, uint32_t count) {
-    for (uint32_t first = 0; 2 * first < count; first += 4) {
-        UNROLL for (uint32_t pair = first; pair < first + 4; pair++) {
-            struct two_vectors wide = f16_widen(load_at(tile, pair));
-            hvx_store(rows + 2 * pair * pitch, f32_mul(wide.lo, load_at(magnitudes, min_u32(2 * pair, count - 1))));
-            hvx_store(rows + (2 * pair + 1) * pitch,
-                      f32_mul(wide.hi, load_at(magnitudes, min_u32(2 * pair + 1, count - 1))));
-        }
-    }
 }
 
 /* Results leave in panels of BO rows, which take turns. */
@@ -514,16 +476,18 @@ static void hmx_product(struct product *p) {
     struct pipeline line;
     uint32_t side = 0;
     line.fetched = line.prepared = 0;
+    fetch_unit(p, &line);
     if (first_row < p->rows)
         fetch_activations(p, p->buffers.staged_x, first_row, min_u32(p->job->BX, p->rows - first_row));
+    const dma_ticket first_rows = p->worker->dma.started;
+    prepare_unit(p, &line);
+    fetch_unit(p, &line);
     store_bias(p->buffers.bias, splat_u32(F16_ONE));
     atomic_store(&p->team->rows_tiled[p->worker->index], first_row);
     if (p->barriers)
         meet(p); /* All have finished with the last activations. */
-    tile_activations(p, &line);
+    tile_activations(p, &line, first_rows);
     meet(p);
-    if (line.prepared == 0)
-        prepare_unit(p, &line);
     for (uint32_t n = 0; n < line.prepared; n++) {
         struct flight *f = &line.flights[n % 2];
         submit_up_to(p, f, row_tiles);
@@ -541,10 +505,10 @@ static void hmx_product(struct product *p) {
     dma_drain(&p->worker->dma);
 }
 
-/* The HVX path, for few rows. Weights stream past at the speed of DDR, and the workers never meet:
- * each prepares the activations for itself, while its first weights arrive. */
+/* The HVX path, for few rows. Weights stream past at the speed of DDR, and the activations are
+ * prepared while the first ones arrive. */
 
-enum { WEIGHT_BUFFERS = 3 };
+enum { WEIGHT_BUFFERS = 3, PIECE_TILES = 16 };
 
 /* Word p of the activations is their elements 2p and 2p + 1, in f16. */
 static HVX_Vector dot_f16(const uint8_t *tiles, uint32_t n_tiles, const uint8_t *x) {
@@ -561,40 +525,79 @@ static HVX_Vector dot_f16(const uint8_t *tiles, uint32_t n_tiles, const uint8_t 
     return total;
 }
 
-static struct coded_row coded_row_of(const struct product *p, uint32_t r) {
-    uint32_t scale_bytes = ceil_div(p->k_tiles, 32) * VECTOR_BYTES;
-    uint8_t *start = p->buffers.coded_x + r * (2 * scale_bytes + round_up(p->k, VECTOR_BYTES));
-    return (struct coded_row){start + 2 * scale_bytes, start, start + scale_bytes};
-}
+static inline struct coded_tiles *coded_row(const struct product *p, uint32_t r) { return p->team->coded + r * ceil_div(p->k_tiles, 4); }
 
-/* For float weights a row is scaled as for HMX, and its magnitude takes the place of its scales. */
-static void prepare_row(struct product *p, uint32_t r) {
-    const struct weight_format *format = p->team->format;
+static inline bool is_in_integers(const struct product *p) { return p->team->format && p->team->format->dot; }
+
+/* For float weights a row is scaled as for HMX. */
+static void narrow_row(struct product *p, uint32_t r) {
     uint8_t *row = p->buffers.staged_x + r * panel_pitch(p->k);
-    struct coded_row coded = coded_row_of(p, r);
-    if (format && format->dot) {
-        coded.sums = format->has_minimum ? coded.sums : NULL;
-        code_activations(&coded, row, p->k_tiles, format->split, p->buffers.scratch);
-        return;
-    }
-    HVX_Vector magnitude = magnitude_of(row, p->k_tiles), inverse = Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), magnitude);
-    store_at(coded.scales, 0, magnitude);
+    HVX_Vector magnitude = magnitude_of(row, p->k_tiles), inverse = inverse_of_power(magnitude);
+    store_at(p->buffers.scratch, r, magnitude);
     for (uint32_t t = 0; t < p->k_tiles; t += 2)
         store_at(row, t / 2,
                  qf32_narrow_in_order(product(load_at(row, t), inverse),
                                       product(load_at(row, min_u32(t + 1, p->k_tiles - 1)), inverse)));
 }
 
-static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *results) {
+/* The activations that this worker prepares. It needs all in f16, but codes only its share for all the workers. */
+static struct place own_activations(const struct product *p) {
+    const uint32_t each = is_in_integers(p) ? round_up(ceil_div(p->k, p->job->WORKERS), 4 * TILE_SIDE) : p->k;
+    const uint32_t first = is_in_integers(p) ? min_u32(p->worker->index * each, p->k) : 0;
+    return (struct place){.column = p->first_k + first, .columns = min_u32(each, p->k - first), .rows = p->rows};
+}
+
+static void prepare_activations(struct product *p, struct place own) {
+    const uint32_t pitch = panel_pitch(p->k);
+    if (!is_in_integers(p)) {
+        take_activations(p, p->buffers.staged_x, p->rows);
+        for (uint32_t r = 0; r < p->rows; r++)
+            narrow_row(p, r);
+        return;
+    }
+    if (p->barriers)
+        meet(p); /* All have finished with the last activations. */
+    for (uint32_t r = 0; own.columns && r < p->rows; r++) {
+        panel_to_f32(p->buffers.staged_x + r * pitch, pitch, 1, own.columns, p->job->x->type, false);
+        code_activations(coded_row(p, r) + (own.column - p->first_k) / (4 * TILE_SIDE), p->buffers.staged_x + r * pitch,
+                         own.columns / TILE_SIDE, p->team->format->split, p->buffers.scratch);
+    }
+    meet(p);
+}
+
+/* The last strip comes in pieces, each with a ticket, so that little is left to do when DDR has finished. */
+static void stream_weights(struct product *p, struct unit *unit, uint32_t n, uint8_t *staged) {
+    struct unit next;
+    if (!is_in_integers(p) || unit->count > TILE_SIDE || find_unit(p, n + 1, &next)) {
+        fetch_weights(p, unit, staged);
+        return;
+    }
+    unit->staged = staged, unit->in_pieces = true, unit->fetched = p->worker->dma.started + 1;
+    for (uint32_t k = 0; k < p->k; k += PIECE_TILES * TILE_SIDE) {
+        const struct place at = {p->first_k + k, unit->first, p->w2, p->w3, min_u32(p->k - k, PIECE_TILES * TILE_SIDE), unit->count};
+        weights_fetch_strip(&p->worker->dma, staged + stored_along(p->team->format, k) * p->team->format->pitch, unit->job->w, &at);
+    }
+}
+
+static HVX_Vector dot_in_pieces(struct product *p, const struct unit *unit, const uint8_t *strip, uint32_t r) {
     const struct weight_format *format = p->team->format;
-    const bool in_integers = format && format->dot;
+    HVX_Vector total = Q6_V_vzero();
+    for (uint32_t t = 0; t < p->k_tiles; t += PIECE_TILES) {
+        dma_wait(&p->worker->dma, unit->fetched + t / PIECE_TILES);
+        total = format->dot(strip + stored_along(format, t * TILE_SIDE) * format->pitch, min_u32(p->k_tiles - t, PIECE_TILES), coded_row(p, r) + t / 4, total);
+    }
+    return total;
+}
+
+static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *results) {
+    const bool in_integers = is_in_integers(p);
     for (uint32_t s = 0; s * TILE_SIDE < unit->count; s++) {
         const uint8_t *strip =
             in_integers ? unit->staged + s * staged_strip_bytes(p) : strip_as_tiles(p, unit, s, p->buffers.w_tiles);
         for (uint32_t r = 0; r < p->rows; r++) {
-            struct coded_row coded = coded_row_of(p, r);
-            HVX_Vector dots = in_integers ? format->dot(strip, p->k_tiles, &coded)
-                                          : f32_mul(dot_f16(strip, p->k_tiles, p->buffers.staged_x + r * panel_pitch(p->k)), load_at(coded.scales, 0));
+            HVX_Vector dots = unit->in_pieces ? dot_in_pieces(p, unit, strip, r)
+                              : in_integers ? p->team->format->dot(strip, p->k_tiles, coded_row(p, r), Q6_V_vzero())
+                                          : f32_mul(dot_f16(strip, p->k_tiles, p->buffers.staged_x + r * panel_pitch(p->k)), load_at(p->buffers.scratch, r));
             store_at(results + r * 4 * p->job->BM, s, dots);
         }
     }
@@ -602,20 +605,18 @@ static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *r
 
 static void hvx_product(struct product *p) {
     const struct job *job = p->job;
+    const struct place own = own_activations(p);
     struct dma *dma = &p->worker->dma;
     const uint32_t unit_bytes = job->BM / TILE_SIDE * staged_strip_bytes(p);
     struct unit units[WEIGHT_BUFFERS];
     uint32_t fetched = 0;
-    if (!find_unit(p, 0, &units[0]))
-        return;
-    fetch_activations(p, p->buffers.staged_x, 0, p->rows);
+    if (own.columns)
+        move_rows(p, p->buffers.staged_x, panel_pitch(p->k), job->x, own, false);
     dma_ticket activations = dma->started;
     for (; fetched < WEIGHT_BUFFERS && find_unit(p, fetched, &units[fetched]); fetched++)
-        fetch_weights(p, &units[fetched], p->buffers.staged_w + fetched * unit_bytes);
+        stream_weights(p, &units[fetched], fetched, p->buffers.staged_w + fetched * unit_bytes);
     dma_wait(dma, activations);
-    take_activations(p, p->buffers.staged_x, p->rows);
-    for (uint32_t r = 0; r < p->rows; r++)
-        prepare_row(p, r);
+    prepare_activations(p, own);
 
     /* A buffer's results were stored before its weights were fetched again, so one wait covers both. */
     for (uint32_t n = 0, side = 0; n < fetched; n++, side = side + 1 == WEIGHT_BUFFERS ? 0 : side + 1) {
@@ -624,19 +625,19 @@ static void hvx_product(struct product *p) {
         multiply_unit(p, &units[side], results);
         store_results(p, &units[side], results, 0, p->rows);
         if (find_unit(p, fetched, &units[side])) {
-            fetch_weights(p, &units[side], p->buffers.staged_w + side * unit_bytes);
+            stream_weights(p, &units[side], fetched, p->buffers.staged_w + side * unit_bytes);
             fetched++;
         }
     }
 }
 
 /* Goes over `rows` rows and all of K, in parts of even size. */
-static void multiply_rows(struct product *p, uint32_t rows) {
+static void multiply_rows(struct product *p, uint32_t first, uint32_t rows) {
     const struct job *job = p->job;
     uint32_t step =
         rows <= job->BN ? rows : min_u32(job->BN, round_up(ceil_div(rows, ceil_div(rows, job->BN)), TILE_SIDE));
-    for (p->first_row = 0; p->first_row < rows; p->first_row += step) {
-        p->rows = min_u32(step, rows - p->first_row);
+    for (p->first_row = first; p->first_row < first + rows; p->first_row += step) {
+        p->rows = min_u32(step, first + rows - p->first_row);
         for (p->first_k = 0; p->first_k < job->K; p->first_k += job->BK) {
             p->k = min_u32(job->BK, job->K - p->first_k);
             p->k_tiles = ceil_div(p->k, TILE_SIDE);
@@ -650,30 +651,56 @@ static status find_format(struct team *team) {
     team->format = weight_format_of(first);
     for (uint32_t i = 0; i < team->n_jobs; i++) {
         const struct tensor *w = team->jobs[i].w;
-        bool in_rows = !(w->flags & HTP_TENSOR_TILED) && htp_types[w->type].block_elements == 1;
+        bool in_rows = !(w->flags & HTP_TENSOR_TILED) && tables.types[w->type].block_elements == 1;
         if (w->type != first->type || weight_format_of(w) != team->format || (!team->format && !in_rows))
             return REFUSE(NO_SUPPORT, "%s: the weights are not in a known layout, or not all in the same", "mul_mat");
     }
     return HTP_STATUS_OK;
 }
 
+/* Devices that share out the weights' rows each read all the activations, and else all the weights.
+ * Returns whether this device has anything to do. */
+static bool find_shares(struct team *team) {
+    const struct job *jobs = team->jobs;
+    const uint32_t n = jobs->op->group.count;
+    bool by_rows = n > 1 && (jobs->N >= 256 * n || jobs->M < TILE_SIDE * n || jobs->W2 * jobs->W3 >= n), any = false;
+    for (uint32_t i = 1; i < team->n_jobs; i++)
+        by_rows &= (jobs[0].out->data | jobs[0].out->nb[1] | jobs[i].out->data | jobs[i].out->nb[1]) % VECTOR_BYTES == 0;
+    for (uint32_t i = 0; i < team->n_jobs; i++) {
+        struct box *share = &team->shares[i];
+        if (by_rows && i > 0)
+            *share = team->shares[0], share->count[0] = jobs[i].M;
+        else
+            *share = share_of(jobs->op, jobs[i].out, (struct cuts){ {by_rows ? 0 : TILE_SIDE, by_rows, by_rows, by_rows} });
+        if (box_is_empty(share))
+            *share = whole_of(jobs[i].out), share->count[0] = 0;
+        if (by_rows && share->count[0] == 0)
+            return false;
+        any |= share->count[0] > 0;
+    }
+    return any;
+}
+
 static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     const struct job *job = team->jobs;
     struct product p = {.job = job, .team = team, .worker = worker, .buffers = buffers_of(job, worker)};
-    for (p.i3 = 0; p.i3 < job->B3; p.i3++) {
-        for (p.i2 = 0; p.i2 < job->B2; p.i2++) {
+    const uint32_t *first = team->shares[0].first, *count = team->shares[0].count;
+    for (p.i3 = first[3]; p.i3 < first[3] + count[3]; p.i3++) {
+        for (p.i2 = first[2]; p.i2 < first[2] + count[2]; p.i2++) {
             p.w2 = p.i2 / (job->B2 / job->W2);
             p.w3 = p.i3 / (job->B3 / job->W3);
-            multiply_rows(&p, job->N);
+            multiply_rows(&p, first[1], count[1]);
         }
     }
 }
 
 static status run(const struct job *jobs, uint32_t n_jobs) {
-    struct team team = {.jobs = jobs, .n_jobs = n_jobs};
+    struct coded_tiles coded[MAX_CODED];
+    struct team team = {.jobs = jobs, .n_jobs = n_jobs, .coded = coded};
     TRY(find_format(&team));
-    pool_run(jobs->op->pool, jobs->WORKERS, work, &team);
+    if (find_shares(&team))
+        pool_run(jobs->op->pool, jobs->WORKERS, work, &team);
     return HTP_STATUS_OK;
 }
 

@@ -66,6 +66,7 @@ static status derive_sizes(struct job *job) {
 /* Returns the bytes that a worker needs. Given the start of its slice, it also places the buffers. */
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
+    (void)job;
     buffers->inputs = vtcm_carve(&cursor, 2 * job->OPERANDS * job->PANEL, 128, "inputs");
     buffers->outputs = vtcm_carve(&cursor, 2 * job->PANEL, 128, "outputs");
     buffers->indices = vtcm_carve(&cursor, job->STAGING, 128, "indices");
@@ -87,7 +88,7 @@ static uint64_t vtcm_needed(struct job *job) {
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->PANEL = round_up(max_u32(32768, 4 * min_u32(job->ROW, 262144)), 1024);
+    job->PANEL = round_up(max_u32(1024 * 64 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
@@ -118,8 +119,8 @@ static void compute_soft_max_ext_1(const struct panel *p) {
         uint8_t *partials = p->scratch + (ROW_VALUES + r) * VECTOR_BYTES;
         HVX_Vector v_amax = p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : splat_u32(0xFF800000);
         uint32_t first = 0;
-        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
-            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
                 HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
@@ -166,9 +167,9 @@ static void compute_soft_max_ext_2(const struct panel *p) {
         uint8_t *partials = p->scratch + (ROW_VALUES + r) * VECTOR_BYTES;
         HVX_Vector v_sum = p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
         uint32_t first = 0;
-        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
-            HVX_Vector results[2];
-            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            HVX_Vector results[4];
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
                 HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
@@ -176,7 +177,7 @@ static void compute_soft_max_ext_2(const struct panel *p) {
                 v_sum = f32_add(v_sum, v_weight);
                 results[u] = v_weight;
             }
-            UNROLL for (uint32_t u = 0; u < 2; u++)
+            UNROLL for (uint32_t u = 0; u < 4; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
@@ -218,9 +219,9 @@ static void compute_soft_max_ext_3_afresh(const struct panel *p) {
         HVX_Vector v_top = broadcast_word(load_at(row_values, 0), r);
         HVX_Vector v_reciprocal_2 = broadcast_word(load_at(row_values, 1), r);
         uint32_t first = 0;
-        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
-            HVX_Vector results[2];
-            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            HVX_Vector results[4];
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
                 HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
@@ -228,7 +229,7 @@ static void compute_soft_max_ext_3_afresh(const struct panel *p) {
                 HVX_Vector v_out = f32_mul(v_weight, v_reciprocal_2);
                 results[u] = v_out;
             }
-            UNROLL for (uint32_t u = 0; u < 2; u++)
+            UNROLL for (uint32_t u = 0; u < 4; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {

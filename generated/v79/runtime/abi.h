@@ -313,32 +313,3 @@ _Static_assert(offsetof(struct htp_opbatch_rsp, n_tensors) == 32, "htp_opbatch_r
 _Static_assert(offsetof(struct htp_opbatch_rsp, n_ops) == 36, "htp_opbatch_rsp");
 _Static_assert(offsetof(struct htp_opbatch_rsp, usecs) == 40, "htp_opbatch_rsp");
 _Static_assert(offsetof(struct htp_opbatch_rsp, n_traces) == 44, "htp_opbatch_rsp");
-
-struct htp_type {
-    uint16_t block_elements, block_bytes;
-    char name[8];
-};
-
-static const struct htp_type htp_types[HTP_TYPE_INVALID] = {
-    [HTP_TYPE_F32] = {1, 4, "f32"},
-    [HTP_TYPE_F16] = {1, 2, "f16"},
-    [HTP_TYPE_BF16] = {1, 2, "bf16"},
-    [HTP_TYPE_I32] = {1, 4, "i32"},
-    [HTP_TYPE_I64] = {1, 8, "i64"},
-    [HTP_TYPE_Q1_0] = {128, 18, "q1_0"},
-    [HTP_TYPE_Q2_0] = {64, 18, "q2_0"},
-    [HTP_TYPE_Q4_0] = {32, 18, "q4_0"},
-    [HTP_TYPE_Q4_1] = {32, 20, "q4_1"},
-    [HTP_TYPE_Q5_0] = {32, 22, "q5_0"},
-    [HTP_TYPE_Q5_1] = {32, 24, "q5_1"},
-    [HTP_TYPE_Q8_0] = {32, 34, "q8_0"},
-    [HTP_TYPE_Q2_K] = {256, 84, "q2_k"},
-    [HTP_TYPE_Q3_K] = {256, 110, "q3_k"},
-    [HTP_TYPE_Q4_K] = {256, 144, "q4_k"},
-    [HTP_TYPE_Q5_K] = {256, 176, "q5_k"},
-    [HTP_TYPE_Q6_K] = {256, 210, "q6_k"},
-    [HTP_TYPE_IQ2_XXS] = {256, 66, "iq2_xxs"},
-    [HTP_TYPE_IQ4_NL] = {32, 18, "iq4_nl"},
-    [HTP_TYPE_MXFP4] = {32, 17, "mxfp4"},
-    [HTP_TYPE_NVFP4] = {64, 36, "nvfp4"},
-};

@@ -6,6 +6,11 @@
 #include "dsp_os.h"
 #include "platform.h"
 
+/* What is declared from here on is the library's own, and is reached without a table of addresses. */
+#pragma GCC visibility push(hidden)
+
+#include "tables.h"
+
 #define MUST_USE __attribute__((warn_unused_result))
 #define NEVER_INLINE static __attribute__((noinline))
 
@@ -34,7 +39,17 @@ static inline uint32_t min_u32(uint32_t a, uint32_t b) { return a < b ? a : b; }
 static inline uint32_t max_u32(uint32_t a, uint32_t b) { return a > b ? a : b; }
 static inline uint32_t ceil_div(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 static inline uint32_t round_up(uint32_t a, uint32_t b) { return ceil_div(a, b) * b; }
+static inline uint32_t gcd(uint32_t a, uint32_t b) { return b ? gcd(b, a % b) : a; }
 static inline uint32_t floor_pow2(uint32_t a) { return a ? 1u << (31 - __builtin_clz(a)) : 0; }
+
+/* Far more than any VTCM, yet a few of them add up without overflow. */
+static inline uint32_t capped_product(uint32_t a, uint32_t b) { return (uint64_t)a * b >> 26 ? 1u << 26 : a * b; }
+
+/* How many windows fit along an axis. As in ggml, the division rounds towards zero. */
+static inline uint32_t windows(uint32_t length, uint32_t size, uint32_t stride, uint32_t padding, uint32_t dilation) {
+    uint32_t room = length + 2 * padding - dilation * (size - 1) - 1;
+    return (int32_t)stride <= 0 ? 0 : (int32_t)room >= 0 ? room / stride + 1 : -room < stride;
+}
 
 static inline uint32_t bits_of(float x) {
     union { float value; uint32_t bits; } cast = {.value = x};

@@ -5,7 +5,7 @@ status refuse_tensor(const char *op, const char *name, const struct tensor *t, u
     if (!t)
         return REFUSE(INVAL_PARAMS, "%s: the tensor %s is missing", op, name);
     if (!(types >> t->type & 1))
-        return REFUSE(NO_SUPPORT, "%s: %s has the unsupported dtype %s", op, name, htp_types[t->type].name);
+        return REFUSE(NO_SUPPORT, "%s: %s has the unsupported dtype %s", op, name, type_names[t->type]);
     if (t->flags & HTP_TENSOR_TILED)
         return REFUSE(NO_SUPPORT, "%s: %s cannot be in a tiled layout", op, name);
     return REFUSE(NO_SUPPORT, "%s: the last axis of %s is not contiguous", op, name);
@@ -26,4 +26,14 @@ status check_chained(const char *op, const struct tensor *t, const struct tensor
     for (unsigned axis = 0; axis < HTP_OP_MAX_DIMS; axis++)
         TRY(check_repeats(op, "a further source", t, axis, "an axis", out->ne[axis]));
     return HTP_STATUS_OK;
+}
+
+status check_packed(const char *op, const char *name, const struct tensor *t, unsigned axes) {
+    if (!t || is_empty(t))
+        return HTP_STATUS_OK;
+    struct tensor inner = *t;
+    for (unsigned axis = axes; axis < HTP_OP_MAX_DIMS; axis++)
+        inner.ne[axis] = 1;
+    return tensor_contiguous(&inner) ? HTP_STATUS_OK
+                                     : REFUSE(NO_SUPPORT, "%s: the last %u axes of %s have gaps", op, axes, name);
 }

@@ -2,7 +2,8 @@
 /* The checks that an op makes of its arguments. Each refusal logs its cause. */
 #pragma once
 
-#include "op.h"
+#include "probe.h"
+#include "share.h"
 
 #define TYPE(name) (1ull << HTP_TYPE_##name)
 
@@ -10,6 +11,7 @@ enum tensor_rules { REQUIRED = 0, OPTIONAL = 1, ANY_STRIDE = 2, MAY_BE_TILED = 4
 
 MUST_USE status refuse_tensor(const char *op, const char *name, const struct tensor *, uint64_t types);
 MUST_USE status refuse_axis(const char *op, const char *name, const char *axis, uint32_t got, uint32_t wanted);
+MUST_USE status check_packed(const char *op, const char *name, const struct tensor *, unsigned axes);
 MUST_USE status check_chained(const char *op, const struct tensor *, const struct tensor *out);
 MUST_USE status refuse_vtcm(const char *op, uint32_t needed, const struct op *);
 
@@ -19,7 +21,7 @@ MUST_USE static inline status check_tensor(const char *op, const char *name, con
                    : types >> t->type & 1 &&
                          (t->flags & HTP_TENSOR_TILED
                               ? rules & MAY_BE_TILED
-                              : rules & ANY_STRIDE || t->nb[0] == htp_types[t->type].block_bytes || t->ne[0] <= 1);
+                              : rules & ANY_STRIDE || t->nb[0] == tables.types[t->type].block_bytes || t->ne[0] <= 1);
     return fine ? HTP_STATUS_OK : refuse_tensor(op, name, t, types);
 }
 

@@ -91,3 +91,8 @@ dma_ticket dma_store(struct dma *dma, const void *vtcm, ddr_address ddr, struct 
     struct side near = {chip_address(vtcm), shape.vtcm_stride}, far = {ddr, shape.ddr_stride};
     return transfer(dma, far, near, shape, TARGET_BYPASSES_CACHE);
 }
+
+dma_ticket dma_copy(struct dma *dma, ddr_address to, ddr_address from, struct dma_shape shape) {
+    struct side target = {to, shape.vtcm_stride}, source = {from, shape.ddr_stride};
+    return transfer(dma, target, source, shape, SOURCE_BYPASSES_CACHE | TARGET_BYPASSES_CACHE);
+}

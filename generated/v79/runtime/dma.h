@@ -28,6 +28,7 @@ static inline struct dma_shape dma_run(uint32_t bytes) { return (struct dma_shap
 void dma_init(struct dma *);
 dma_ticket dma_fetch(struct dma *, void *vtcm, ddr_address, struct dma_shape);
 dma_ticket dma_store(struct dma *, const void *vtcm, ddr_address, struct dma_shape);
+dma_ticket dma_copy(struct dma *, ddr_address to, ddr_address from, struct dma_shape); /* `to` has the VTCM stride. */
 void dma_wait(struct dma *, dma_ticket);
 
 static inline void dma_drain(struct dma *dma) { dma_wait(dma, dma->started); }

@@ -3,16 +3,24 @@
 
 enum { LONGEST_RUN = 32 };
 
-static void multiply(const struct hmx_job job) {
+ALWAYS_INLINE void multiply_run(const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
+    uint32_t k = 0;
+    for (; depth - k > LONGEST_RUN; k += LONGEST_RUN)
+        hmx_multiply(activations + k * TILE_BYTES, weights + k * TILE_BYTES, LONGEST_RUN);
+    hmx_multiply(activations + k * TILE_BYTES, weights + k * TILE_BYTES, depth - k);
+}
+
+ALWAYS_INLINE void multiply(const struct hmx_job job, bool residual) {
     hmx_load_bias(job.bias);
     for (uint32_t c = 0; c < job.columns; c++) {
         const uint8_t *activations = job.activations, *weights = job.weights + c * job.weight_stride;
         uint8_t *out = job.out + c * job.out_column_stride;
         for (uint32_t r = 0; r < job.rows; r++) {
-            uint32_t k = 0;
-            for (; job.depth - k > LONGEST_RUN; k += LONGEST_RUN)
-                hmx_multiply(activations + k * TILE_BYTES, weights + k * TILE_BYTES, LONGEST_RUN);
-            hmx_multiply(activations + k * TILE_BYTES, weights + k * TILE_BYTES, job.depth - k);
+            multiply_run(activations, weights, job.depth);
+            if (residual) { /* The small terms come last, when the sum is small too. */
+                hmx_multiply(job.undo, job.rounded + (out - job.out), 1);
+                multiply_run(activations, job.low_weights + c * job.weight_stride, job.depth);
+            }
             hmx_store(out);
             activations += job.activation_stride;
             out += job.out_row_stride;
@@ -43,7 +51,10 @@ static void serve(void *argument) {
             if (next == atomic_load(&port->submitted))
                 continue;
             trace_start(&queue->trace, HTP_TRACE_EVT_HMX_COMP);
-            multiply(port->ring[next % HMX_RING]);
+            if (port->ring[next % HMX_RING].rounded)
+                multiply(port->ring[next % HMX_RING], true);
+            else
+                multiply(port->ring[next % HMX_RING], false);
             trace_stop(&queue->trace, HTP_TRACE_EVT_HMX_COMP);
             event_signal(&port->finished);
             idle = false;
@@ -81,7 +92,7 @@ void hmx_queue_stop(struct hmx_queue *queue) {
 }
 
 bool hmx_queue_lock(struct hmx_queue *queue) {
-    if (!queue->tried)
+    if (!queue->tried && queue->verdict != HMX_BROKEN)
         ask(queue, HMX_LOCK);
     queue->tried = true;
     return queue->locked;

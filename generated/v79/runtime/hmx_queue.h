@@ -14,6 +14,8 @@ struct hmx_job {
     uint32_t rows, columns, depth;
     uint32_t activation_stride, weight_stride; /* Bytes from one run to the next. */
     uint32_t out_row_stride, out_column_stride;
+    /* For a residual: activations x low_weights is added too, and then `undo` x each tile of `rounded`, which lies as `out` does. */
+    const uint8_t *low_weights, *undo, *rounded;
 };
 
 typedef uint32_t hmx_ticket;
@@ -34,6 +36,7 @@ struct hmx_queue {
     enum hmx_request request;
     unsigned resource;
     bool tried, locked;
+    enum { HMX_UNPROVEN, HMX_PROVEN, HMX_BROKEN } verdict;
     struct thread thread;
     struct trace trace;
 };
@@ -41,7 +44,7 @@ struct hmx_queue {
 MUST_USE bool hmx_queue_start(struct hmx_queue *, uint32_t n_ports, unsigned resource);
 void hmx_queue_stop(struct hmx_queue *);
 
-/* Whether HMX can be used. The first op that asks takes the lock, so others do not wait for it. */
+/* Whether HMX is locked. The first op that asks takes the lock, so others do not wait for it. */
 bool hmx_queue_lock(struct hmx_queue *);
 void hmx_queue_unlock(struct hmx_queue *);
 

@@ -2,7 +2,7 @@
 #include "mappings.h"
 
 #define EACH_SLOT(m, table)                                                                    \
-    for (struct mapping *m = (table)->slots; m < (table)->slots + 2 * HTP_OP_MAX_BUFS; m++)
+    for (struct mapping *m = (table)->slots; m < (table)->slots + (table)->n_slots; m++)
 
 static bool map(struct mapping *m) {
 #if ARCH_WIDE_ADDRESSES
@@ -73,6 +73,8 @@ static struct mapping *free_slot(struct mappings *table) {
             if (!m->bytes)
                 return m;
         }
+        if (table->n_slots < 2 * HTP_OP_MAX_BUFS)
+            return &table->slots[table->n_slots++];
     } while (evict_oldest(table));
     return NULL;
 }

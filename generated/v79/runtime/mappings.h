@@ -15,6 +15,7 @@ struct mappings {
     struct mapping slots[2 * HTP_OP_MAX_BUFS];
     uint64_t budget, used; /* Of the 32-bit space. */
     uint64_t batch;
+    uint32_t n_slots; /* No later one was ever taken. */
 };
 
 /* Marks the start of a batch, and protects the mappings that it names from eviction. */

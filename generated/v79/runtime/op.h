@@ -11,6 +11,11 @@ struct tensor {
     uint32_t ne[HTP_OP_MAX_DIMS], nb[HTP_OP_MAX_DIMS];
 };
 
+/* Devices that all get the same batch, and each compute a share of every op. */
+struct group {
+    uint32_t index, count;
+};
+
 struct op {
     uint32_t opcode;
     const struct tensor *src[HTP_OP_MAX_INPUTS], *dst[HTP_OP_MAX_OUTPUTS]; /* Null where absent. */
@@ -19,13 +24,16 @@ struct op {
     uint8_t *vtcm;
     uint32_t vtcm_bytes;
     struct hmx_queue *hmx;
+    struct group group;
+    struct meeting *meeting;
+    uint32_t *report;    /* Words of the profile record, for the client, or null if the profiler has them. */
     status batch_status; /* Of the ops before this one. */
 };
 
 static inline bool is_empty(const struct tensor *t) { return !t->ne[0] || !t->ne[1] || !t->ne[2] || !t->ne[3]; }
 
 static inline uint32_t row_bytes(uint32_t type, uint32_t elements) {
-    return elements / htp_types[type].block_elements * htp_types[type].block_bytes;
+    return elements / tables.types[type].block_elements * tables.types[type].block_bytes;
 }
 
 static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i2, uint32_t i3) {
@@ -44,7 +52,13 @@ static inline uint32_t tensor_present(const struct tensor *t) { return t != NULL
 static inline uint32_t tensor_type(const struct tensor *t) { return t ? t->type : 0; }
 static inline uint32_t tensor_tiled(const struct tensor *t) { return t && t->flags & HTP_TENSOR_TILED; }
 static inline uint32_t tensor_row_bytes(const struct tensor *t) { return t ? row_bytes(t->type, t->ne[0]) : 0; }
-static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? htp_types[t->type].block_bytes : 0; }
+static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? tables.types[t->type].block_bytes : 0; }
+
+static inline uint32_t tensor_unit_stride(const struct tensor *t) {
+    return t && (t->ne[0] == 1 || t->nb[0] == tensor_element_bytes(t));
+}
+
+static inline uint32_t count_elements(const struct tensor *t) { return t->ne[0] * t->ne[1] * t->ne[2] * t->ne[3]; }
 
 static inline uint32_t tensor_contiguous(const struct tensor *t) {
     if (!t || (t->ne[0] > 1 && t->nb[0] != tensor_element_bytes(t)))
@@ -73,6 +87,9 @@ static inline uint8_t *vtcm_carve(struct vtcm_cursor *cursor, uint32_t bytes, ui
     vtcm_declare(cursor->base + start, bytes, name);
     return cursor->base + start;
 }
+
+/* Places in the report. */
+enum { REPORT_HMX_CALLS, REPORT_HVX_CALLS, REPORT_FALLBACKS };
 
 /* Runs the op's kernel. The table behind it is in main.c. */
 MUST_USE status dispatch(const struct op *);

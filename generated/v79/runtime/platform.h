@@ -18,10 +18,11 @@ typedef HVX_VectorPair hvx_qf32_pair;
 #define qf32_hi Q6_V_hi_W
 #define qf32_pair Q6_W_vcombine_VV
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 /* Nothing is scheduled across it, so fewer values are live at once. */
 #define SCHEDULE_BARRIER() __asm__ volatile("" : : : "memory")
 #define UNROLL _Pragma("unroll")
+#define UNROLL_4 _Pragma("unroll 4")
 #define NO_UNROLL _Pragma("nounroll")
 
 enum { SPINS_BEFORE_SLEEP = 4000 };
@@ -32,7 +33,16 @@ static inline void *chip_pointer(uint32_t address) { return (void *)address; }
 static inline HVX_Vector hvx_load(const void *address) { return *(const HVX_Vector *)address; }
 static inline void hvx_store(void *address, HVX_Vector value) { *(HVX_Vector *)address = value; }
 
+static inline HVX_Vector hvx_load_unaligned(const void *address) { return *(const HVX_UVector *)address; }
+
+/* Gathers and scatters run on their own. A load from where their release was posted waits for them all. */
+static inline void hvx_await_scattered(void *vtcm) {
+    __asm__ volatile("vmem(%0+#0):scatter_release\n v0 = vmem(%0+#0)" : : "r"(vtcm) : "v0", "memory");
+}
+
 static inline void spin_pause(void) { __asm__ volatile("pause(#24)"); }
+
+static inline void await_peer(void) { __asm__ volatile("pause(#255)"); }
 
 static inline uint64_t read_cycles(void) {
     uint64_t cycles;
@@ -45,6 +55,9 @@ static inline uint64_t read_timer(void) {
     __asm__ volatile("%0 = c31:30" : "=r"(ticks));
     return ticks;
 }
+
+/* The core's only way to shared memory: one line of it, in a cache that is not coherent. */
+static inline void *cached_line(uint32_t address) { return (void *)address; }
 
 /* Writes a cache line back and drops it, so that the next read sees another processor's write. */
 static inline void cache_line_sync(volatile void *address) {
@@ -70,6 +83,11 @@ static inline void dma_poll(void) {
 static inline void vtcm_forget(void) { __asm__ volatile("// vtcm_forget"); }
 static inline void vtcm_declare(void *start, uint32_t bytes, const char *name) {
     __asm__ volatile("// vtcm_declare(%0,%1,%2)" : : "r"(start), "r"(bytes), "r"(name));
+}
+
+/* From it the simulator learns which writes of a group's devices no barrier lies between. */
+static inline void group_phase(uint32_t fences, uint32_t sequence, uint32_t device) {
+    __asm__ volatile("// group_phase(%0,%1,%2)" : : "r"(fences), "r"(sequence), "r"(device));
 }
 
 #include "hmx_instructions.h"

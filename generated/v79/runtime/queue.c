@@ -2,6 +2,7 @@
 #include "queue.h"
 
 #include "batch.h"
+#include "probe.h"
 
 enum {
     POLL_US = 20 * 1000, /* How long a stop may go unnoticed. */
@@ -74,6 +75,10 @@ static void await_packet(struct service *service, uint32_t announced) {
 static void read_queue(void *argument) {
     struct session *session = argument;
     struct service *service = &session->service;
+    if (service->with_hmx && vtcm_take(&service->vtcm) == HTP_STATUS_OK)
+        hmx_probe(&service->hmx, service->vtcm.base, service->vtcm.bytes);
+    give_units(service);
+    event_signal(&service->probed);
     for (;;) {
         uint32_t announced = event_count(&service->packets);
         if (atomic_load(&service->stopping))
@@ -108,6 +113,7 @@ int queue_start(struct session *session, uint64_t queue_id) {
     service->packet = malloc(sizeof *service->packet);
     if (!service->packet || !thread_start(&service->reader, "kernelgen-queue", read_queue, session))
         return AEE_ENOMEMORY;
+    event_wait(&service->probed, 1);
     return AEE_SUCCESS;
 }
 

@@ -14,6 +14,7 @@ struct service {
     struct dspqueue *queue;
     struct packet *packet;
     struct event packets; /* Only where the queue insists on callbacks. */
+    struct event probed;
     struct thread reader;
     atomic_bool stopping;
     bool started, powered, with_hmx, has_callback;

@@ -10,7 +10,7 @@ static uint64_t times(uint64_t a, uint32_t b) { return a >= TOO_LARGE || a * b >
 
 /* From the first byte to the last. A tiled matrix fills all of its stride. */
 static uint64_t span_of(const struct tensor *t) {
-    const struct htp_type *type = &htp_types[t->type];
+    const struct htp_type *type = &tables.types[t->type];
     bool tiled = t->flags & HTP_TENSOR_TILED;
     uint64_t span = tiled ? t->nb[2] : times(t->ne[0] / type->block_elements - 1, t->nb[0]) + type->block_bytes;
     for (int axis = tiled ? 2 : 1; axis < HTP_OP_MAX_DIMS; axis++)
@@ -22,11 +22,13 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
     *t = (struct tensor){.data = (ddr_address)(region->address + wire->data), .type = wire->type, .flags = wire->flags};
     memcpy(t->ne, wire->ne, sizeof t->ne);
     memcpy(t->nb, wire->nb, sizeof t->nb);
-    if (t->type >= HTP_TYPE_INVALID || !htp_types[t->type].block_bytes)
+    if (t->flags & HTP_TENSOR_FENCE && t->type != HTP_TYPE_I32) /* The host's are bytes, which no op takes. */
+        t->type = HTP_TYPE_I32, t->ne[0] /= 4, t->nb[0] = 4;
+    if (t->type >= HTP_TYPE_INVALID || !tables.types[t->type].block_bytes)
         return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
-    const struct htp_type *type = &htp_types[t->type];
+    const struct htp_type *type = &tables.types[t->type];
     if (t->ne[0] % type->block_elements)
-        return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0], type->name);
+        return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0], type_names[t->type]);
 
     uint64_t elements = times(times(times(t->ne[0], t->ne[1]), t->ne[2]), t->ne[3]);
     uint64_t span = is_empty(t) ? 0 : span_of(t);

@@ -11,7 +11,8 @@ static void work(struct worker *worker) {
 static void serve(void *argument) {
     struct worker *worker = argument;
     for (uint32_t round = 1;; round++) {
-        event_wait(&worker->wake, round);
+        for (uint32_t rung; rung = event_count(&worker->pool->bell), atomic_load(&worker->rounds) != round;)
+            event_wait(&worker->pool->bell, rung + 1);
         if (!worker->pool->task)
             return;
         work(worker);
@@ -32,20 +33,25 @@ bool pool_start(struct pool *pool, uint32_t size, struct hmx_queue *hmx) {
     return true;
 }
 
+static void call_workers(struct pool *pool, uint32_t n) {
+    for (uint32_t i = 1; i < n; i++)
+        atomic_store(&pool->workers[i].rounds, atomic_load(&pool->workers[i].rounds) + 1);
+    if (n > 1)
+        pool_rouse(pool);
+}
+
 void pool_stop(struct pool *pool) {
     pool->task = NULL;
-    for (uint32_t i = 1; i < pool->size; i++) {
-        event_signal(&pool->workers[i].wake);
+    call_workers(pool, pool->size);
+    for (uint32_t i = 1; i < pool->size; i++)
         thread_join(&pool->workers[i].thread);
-    }
 }
 
 void pool_run(struct pool *pool, uint32_t n, task *task, void *job) {
     uint32_t all_finished = event_count(&pool->finished) + n - 1;
     pool->task = task;
     pool->job = job;
-    for (uint32_t i = 1; i < n; i++)
-        event_signal(&pool->workers[i].wake);
+    call_workers(pool, n);
     work(&pool->workers[0]);
     event_wait(&pool->finished, all_finished);
 }

@@ -11,7 +11,7 @@ struct worker {
     struct hmx_port *hmx;
     struct trace trace;
     struct pool *pool;
-    struct event wake;
+    atomic_uint rounds; /* That it has been asked to work. */
     struct thread thread;
 };
 
@@ -22,11 +22,14 @@ struct pool {
     uint32_t size;
     task *task; /* Null tells the workers to end. */
     void *job;
-    struct event finished;
+    struct event bell, finished; /* One bell wakes all the workers in one call. */
 };
 
 MUST_USE bool pool_start(struct pool *, uint32_t size, struct hmx_queue *);
 void pool_stop(struct pool *);
+
+/* Ends the workers' sleep ahead of time, since waking takes long. */
+static inline void pool_rouse(struct pool *pool) { event_signal(&pool->bell); }
 
 /* Runs `task` on the first `n` workers, and returns when they and their DMA have finished. */
 void pool_run(struct pool *, uint32_t n, task *, void *job);
