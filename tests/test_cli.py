@@ -67,5 +67,5 @@ def test_a_failure_says_where_and_how_to_repeat_it(tmp_path):
     done = kernelgen("verify", "lossy", "--specs", tmp_path)
     assert done.returncode == 1
     assert "worst at" in done.stdout
-    again = kernelgen(*shlex.split(done.stdout.partition("first failure: kernelgen")[2]))
+    again = kernelgen(*shlex.split(done.stdout.partition("To repeat it: kernelgen")[2]))
     assert "0 of 1 cases passed" in again.stdout

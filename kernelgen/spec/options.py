@@ -21,7 +21,8 @@ def with_sizes(spec: Spec, values: Mapping[str, int]) -> Spec:
 
 
 def as_tuned(spec: Spec, arch: str) -> Spec:
-    return with_sizes(spec, spec.tuned.get(arch, {}))
+    """A chip that was not tuned takes another's winners, since their vector units are much alike."""
+    return with_sizes(spec, spec.tuned.get(arch) or next(iter(spec.tuned.values()), {}))
 
 
 def with_weight_types(spec: Spec, kept: Collection[str]) -> Spec:

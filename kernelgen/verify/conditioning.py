@@ -21,7 +21,8 @@ def _with_rounding(rng: np.random.Generator) -> Operate:
         if function in _EXACT:
             return result
         size = apply(function, [np.abs(args[0])]) if function in ("sum", "mean") else np.abs(result)
-        noise = ROUNDING * rng.choice([-1, 1], result.shape) * np.where(np.isfinite(size), size, 0)
+        share = rng.choice([-1, 1], result.shape) * rng.uniform(0.7, 1.3, result.shape)
+        noise = ROUNDING * share * np.where(np.isfinite(size), size, 0)
         if function == "**":
             noise *= 1 + np.nan_to_num(np.abs(np.log(size)), posinf=0)
         result = np.where(noise, result + noise, result)

@@ -32,7 +32,7 @@ def npus():
     return [Npu(SPECS, replace(whole, devices=n), 2, 8 << 20) for n in (1, 2, 3, 4)]
 
 
-def assert_all_alike(npus, op, *tensors, **keywords):
+def assert_all_alike(npus, op, /, *tensors, **keywords):
     first, *others = (exact(npu.run(op, *tensors, **keywords)).tobytes() for npu in npus)
     assert all(other == first for other in others), op
 

@@ -1,11 +1,16 @@
 """llama.cpp's own host and tests, on our library."""
 
+import csv
+import math
 import os
+import random
 import re
 import shutil
+from collections import defaultdict
 
+import numpy as np
 import pytest
-from harness import kernelgen
+from harness import ROOT, kernelgen
 
 from kernelgen.abi import pinned_abi
 from kernelgen.abi.read import BACKEND, read_abi
@@ -14,48 +19,62 @@ from kernelgen.llama.source import find_source
 
 pytestmark = pytest.mark.slow
 
-WEIGHTS = "type_a=(f32|f16|bf16|q4_0|q4_1|q5_0|q5_1|q8_0|iq4_nl|mxfp4|q4_K|q5_K|q6_K),type_b=f32"
+GROUP_OF_TWO = {"GGML_HEXAGON_DEVICES": "HTP0[0-1]"}
+
+
+def run_tests(mode, *filters, options=(), **environment):
+    arguments = ("llama", *options, "test-backend-ops", mode, "-b", "HTP0", *filters)
+    done = kernelgen(*arguments, env=os.environ | environment)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
+    return done.stdout
 
 
 def backend_ops(op, parameters, *options, **environment):
     """Returns the number of cases that ran, all of which must pass."""
-    done = kernelgen(
-        "llama",
-        *options,
-        "test-backend-ops",
-        "test",
-        "-b",
-        "HTP0",
-        "-o",
-        op,
-        "-p",
-        parameters,
-        env=os.environ | environment,
-    )
-    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
-    passed, total = map(int, re.search(r"(\d+)/(\d+) tests passed", done.stdout).groups())
+    printed = run_tests("test", "-o", op, "-p", parameters, options=options, **environment)
+    passed, total = map(int, re.search(r"(\d+)/(\d+) tests passed", printed).groups())
     assert passed == total
     return total
 
 
-def test_a_sample_of_attention_passes():
-    assert backend_ops("FLASH_ATTN_EXT", r"kv=113,nb=(1|35|75),|hsk=(40|576),.*nb=3,") > 100
+@pytest.fixture(scope="module")
+def accepted():
+    """The parameters of each case that the host would send, by op."""
+    cases = defaultdict(list)
+    for row in csv.reader(run_tests("support", "--output", "csv").splitlines()):
+        if row[:1] == ["HTP0"] and row[4] == "1":
+            cases[row[1]].append(row[2])
+    return cases
 
 
-@pytest.mark.parametrize(
-    ("ops", "parameters"),
-    [
-        ("ADD,SUB,MUL,DIV,SCALE,ADD_ID", r"ne=\[10,5,|n_embd=32,"),
-        ("RMS_NORM,RMS_NORM_MUL_ADD,SOFT_MAX,ROPE,ARGSORT", r"ne(_a)?=\[(16|64|80|128),"),
-        ("SWIGLU,SWIGLU_OAI,GEGLU,SILU,GELU", r"ne_a=\[(5|128),"),
-        ("GET_ROWS,SET_ROWS,CPY,CONT", r"^(?!type=q[12]_0).*(n=256,|=\[(10|256),)"),
-        ("MUL_MAT", rf"{WEIGHTS},m=16,n=(1|4|9),k=256,"),
-        ("MUL_MAT_HADAMARD", "type_a=f"),
-        ("MUL_MAT_ID", rf"{WEIGHTS},n_mats=4,n_used=2,"),
-    ],
-)
-def test_a_sample_of_the_other_ops_passes(ops, parameters):
-    assert backend_ops(ops, parameters) > 10
+def size_of(parameters):
+    return math.prod(max(int(n), 1) for n in re.findall(r"(?<=[=\[,])\d+(?=[,\]]|$)", parameters))
+
+
+def sample_of(cases, seed):
+    """Two cases of each op in each type, or eight of an op with one type, from the smaller half."""
+    rng, kinds = random.Random(seed), defaultdict(set)
+    for parameters in cases:
+        kinds["".join(re.findall(r"type(?:_a|_K|_src)?=\w+", parameters))].add(parameters)
+    for alike in kinds.values():
+        smaller = sorted(sorted(alike), key=size_of)[: (len(alike) + 1) // 2]
+        yield from rng.sample(smaller, min(len(smaller), max(2, 8 // len(kinds))))
+
+
+@pytest.mark.parametrize("environment", [{}, GROUP_OF_TWO], ids=["one device", "a group of two"])
+def test_a_seeded_sample_of_every_op_passes(accepted, environment):
+    sample = {parameters for op, cases in accepted.items() for parameters in sample_of(cases, f"{op} {environment}")}
+    passed = set()
+    for some in np.array_split(sorted(sample), 4):  # std::regex limits the size of a pattern.
+        pattern = f"^({'|'.join(map(re.escape, some))})$"
+        passed |= set(re.findall(r"(\w+)\(.*\): \S*OK", run_tests("test", "-p", pattern, **environment)))
+    assert passed == set(accepted)
+
+
+def test_the_docs_count_the_accepted_cases(accepted):
+    page = (ROOT / "docs/llama-cpp.md").read_text()
+    listed = {op: int(count.replace(",", "")) for op, count in re.findall(r"\| ([A-Z][A-Z0-9_]+) \| ([\d,]+) ", page)}
+    assert listed == {op: len(cases) for op, cases in accepted.items()}
 
 
 @pytest.mark.parametrize(

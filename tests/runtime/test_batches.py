@@ -32,7 +32,7 @@ SPOILERS = {
     "the tensor out is missing": (lambda b: with_op(b, targets=[]), "INVAL_PARAMS"),
     "cannot map buffer 999": (lambda b: replace(b, buffers=[WireBuffer(999, 1 << 22)]), "INTERNAL_ERR"),
     "too many buffers": (lambda b: replace(b, buffers=list(b.buffers) * 65), "INVAL_PARAMS"),
-    "not a fence": (lambda b: with_op(b, opcode=ABI["HTP_OP_FENCE"]), "INVAL_PARAMS"),
+    "must be a fence": (lambda b: with_op(b, opcode=ABI["HTP_OP_FENCE"]), "INVAL_PARAMS"),
 }
 
 
@@ -97,7 +97,7 @@ def test_vtcm_is_given_up_between_queued_batches_when_another_client_asks(client
     responses = [np.frombuffer(client.link.read_packet()[0], ABI.record("htp_opbatch_rsp"))[0] for _ in range(5)]
     assert [(r["seq"], r["status"]) for r in responses] == [(sequence, OK) for sequence in range(5)]
     counts = client.link.take_counts()
-    assert (counts["vtcm_acquisitions"] - before, counts["vtcm_held"]) == (5, 0)
+    assert (counts["vtcm_acquisitions"] - before, counts["vtcm_held"]) == (1 + 5, 0)  # The first is for HMX's probe.
     client.assert_serves()
 
 

@@ -7,7 +7,8 @@
 struct tile_facts {
     int32_t first_sum, sum; /* Of its codes: in the first half of the tile, and in all. */
     float scale;
-    int32_t unused, second_sum, padding[3];
+    int32_t lost; /* What rounding took from the sum, in 256ths. */
+    int32_t second_sum, padding[3];
 };
 
 /* Four tiles of one row. Split, the even codes come first, and then the odd. */

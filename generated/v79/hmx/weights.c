@@ -82,12 +82,13 @@ static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q4_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->sum * -0)), Q6_V_vzero(),
+        /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
+        splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_1_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)facts->sum), s.minimum[0], scaled);
+    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
 static HVX_Vector q4_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
@@ -166,12 +167,13 @@ static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q5_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->sum * -0)), Q6_V_vzero(),
+        /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
+        splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_1_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)facts->sum), s.minimum[0], scaled);
+    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
 static HVX_Vector q5_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
@@ -328,12 +330,13 @@ static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q4_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->sum * -0)), Q6_V_vzero(),
+        /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
+        splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_k_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)facts->sum), s.minimum[0], scaled);
+    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
 static HVX_Vector q4_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
@@ -370,12 +373,13 @@ static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q5_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->sum * -0)), Q6_V_vzero(),
+        /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
+        splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_k_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)facts->sum), s.minimum[0], scaled);
+    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
 static HVX_Vector q5_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {

@@ -85,7 +85,7 @@ ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
     return f32_madd(f32_madd(error, error, error), y, y);
 }
 
-/* Near zero the quotient would cancel, so a polynomial takes over. */
+/* A polynomial in e^(-2|x|). Near zero that would cancel, so one in x takes over. */
 ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector size = f32_min(f32_abs(x), splat_f32(10)), square = f32_mul(size, size);
     hvx_qf32 p_at = product(square, splat_f32(1));
@@ -94,8 +94,16 @@ ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
     HVX_Vector p = to_f32(p_sum);
-    HVX_Vector share = inverse_of_one_plus(exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000))));
-    HVX_Vector far = f32_madd(share, splat_f32(2), splat_f32(-1));
+    HVX_Vector e = exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000)));
+    hvx_qf32 far_at = product(e, splat_f32(1));
+    hvx_qf32 far_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)), splat_f32(1.464022f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.8810431f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9856775f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.9991543f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9999809f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.9999999f));
+    far_sum = qf32_madd(far_sum, far_at, splat_f32(1.0f));
+    HVX_Vector far = to_f32(far_sum);
     HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(0.5f)), f32_mul(size, p), far);
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
 }

@@ -133,6 +133,8 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
+#include "frequencies.h"
+
 enum { NORMAL = 0, MULTI = 8, VISION = 24, INTERLEAVED = 40 };
 enum { ROWS, FACTORS, POSITIONS };
 
@@ -156,44 +158,7 @@ ALWAYS_INLINE HVX_VectorPred is_second(const struct job *job, HVX_Vector element
                                : Q6_Q_not_Q(bits_below(element, half));
 }
 
-/* A position multiplies any error in a frequency, so frequencies are found in fixed point, and
- * angles are integers: fractions of a turn, in units of 2^-32. */
-
-/* With 32 bits after the point. Each squaring of the significand yields one. */
-static int64_t fixed_log2(float x) {
-    int64_t result = (int32_t)(bits_of(x) >> 23) - 127;
-    uint32_t significand = bits_of(x) << 8 | 1u << 31;
-    for (int bit = 0; bit < 32; bit++) {
-        uint64_t square = (uint64_t)significand * significand;
-        result = 2 * result + (int64_t)(square >> 63);
-        significand = (uint32_t)(square >> (31 + (square >> 63)));
-    }
-    return result;
-}
-
 static inline float log2_of(float x) { return (float)(int32_t)(fixed_log2(x) >> 8) * 0x1p-24f; }
-
-/* significand * 2^(exponent - 31) */
-struct frequency {
-    uint32_t significand;
-    int32_t exponent;
-};
-
-static struct frequency times(struct frequency a, struct frequency b) {
-    uint64_t both = (uint64_t)a.significand * b.significand;
-    return (struct frequency){(uint32_t)(both >> (31 + (both >> 63))), a.exponent + b.exponent + (int32_t)(both >> 63)};
-}
-
-/* base^(-1 / pairs): the ratio of one frequency to the last. */
-static struct frequency ratio_of(float base, uint32_t pairs) {
-    uint64_t lifted = (uint64_t)(((int64_t)pairs << 39) - fixed_log2(base)); /* By 128, to stay positive. */
-    uint32_t upper = (uint32_t)(lifted >> 20) / pairs, rest = (uint32_t)(lifted >> 20) % pairs;
-    uint32_t fraction = upper << 20 | (rest << 20 | ((uint32_t)lifted & 0xFFFFF)) / pairs;
-    uint32_t x = (uint32_t)((uint64_t)fraction * 0xB17217F8 >> 32), sum = 0;
-    UNROLL for (uint32_t term = 11; term > 0; term--)
-        sum = (uint32_t)((uint64_t)x * ((1u << 31) + sum) >> 32) / term;
-    return (struct frequency){(1u << 31) + sum, (int32_t)(upper >> 12) - 128};
-}
 
 /* Which of the four positions a pair takes. In vision mode, frequencies start again in each section. */
 static uint32_t section_of(const struct job *job, uint32_t pair, bool *restarts) {
@@ -227,8 +192,8 @@ ALWAYS_INLINE void note_pair(uint32_t *words, struct frequency f, bool backwards
 
 NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict words, const float *factors,
                              uint32_t pairs) {
-    const struct frequency one_radian = {0xA2F9836E, -3}, ratio = ratio_of(job->freq_base, max_u32(job->n_dims / 2, 1));
-    struct frequency own = one_radian;
+    const struct frequency ratio = ratio_of(job->freq_base, max_u32(job->n_dims / 2, 1));
+    struct frequency own = ONE_RADIAN;
     if (job->mode < MULTI && !factors && job->ext_factor == 0 && job->freq_scale == 1 && ratio.exponent == -1) {
         /* Nothing but the ratio, which is below 1: the frequencies can stay in 64-bit fixed point. */
         for (uint64_t turns = 0x28BE60DB9391054Aull; pairs--; words += 2) {
@@ -247,7 +212,7 @@ NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict 
     for (uint32_t pair = 0; pair < pairs; pair++, own = times(own, ratio)) {
         bool restarts = false;
         uint32_t section = job->mode >= MULTI ? section_of(job, pair, &restarts) : 0;
-        own = restarts ? one_radian : own;
+        own = restarts ? ONE_RADIAN : own;
         float scale = job->freq_scale;
         if (job->ext_factor != 0)
             scale += (1 - scale) * (1 - between(((float)pair - low) * slope, 0, 1)) * job->ext_factor;

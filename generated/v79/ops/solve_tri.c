@@ -120,6 +120,30 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_part(lane->dma, side_of(lane->buffers.given, lane->job->ROWS, side), (struct strides){ {4, STATE_PITCH} }, lane->job->b, *tile);
 }
 
+ALWAYS_INLINE HVX_Vector scaled(HVX_Vector x, HVX_Vector exponent) {
+    HVX_Vector size = Q6_Vw_vmax_VwVw(Q6_Vw_vadd_VwVw(f32_abs(x), exponent), Q6_V_vzero());
+    return Q6_V_vand_QV(bits_above(f32_abs(x), 0), Q6_V_vor_VV(size, f32_sign(x)));
+}
+
+ALWAYS_INLINE HVX_Vector term_of(const uint8_t *solved, const uint8_t *row, uint32_t j) {
+    return f32_mul(load_at(solved + j * STATE_PITCH, 0), broadcast_word(load_at(row, j / F32_LANES), j % F32_LANES));
+}
+
+/* Before v79 each float sum is off by a whole unit, and every later row inherits that. So the terms are
+ * taken from b in fixed point, at a scale that `rough` and the greatest of them give. */
+static inline HVX_Vector left_over(HVX_Vector b, HVX_Vector rough, const uint8_t *solved, const uint8_t *row, uint32_t n) {
+    if (ARCH_EXTENDED_QFLOAT)
+        return rough;
+    HVX_Vector top = Q6_Vw_vmax_VwVw(f32_abs(b), f32_abs(rough));
+    for (uint32_t j = 0; j < n; j++)
+        top = Q6_Vw_vmax_VwVw(top, f32_abs(term_of(solved, row, j)));
+    const HVX_Vector lift = Q6_Vw_vsub_VwVw(splat_f32(0x1p29f), Q6_V_vand_VV(top, splat_u32(F32_INFINITY)));
+    HVX_Vector left = Q6_Vw_equals_Vsf(scaled(b, lift));
+    for (uint32_t j = 0; j < n; j++)
+        left = Q6_Vw_vsub_VwVw(left, Q6_Vw_equals_Vsf(scaled(term_of(solved, row, j), lift)));
+    return scaled(Q6_Vsf_equals_Vw(left), Q6_Vw_vsub_VwVw(Q6_V_vzero(), lift));
+}
+
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint8_t *given = side_of(lane->buffers.given, job->ROWS, side);
@@ -133,10 +157,13 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
             }
             row = side_of(lane->buffers.matrix, job->BR * job->PITCH, side), fetched += job->BR;
         }
-        HVX_Vector inverse = f32_reciprocal(broadcast_word(load_at(row, i / F32_LANES), i % F32_LANES));
+        HVX_Vector pivot = broadcast_word(load_at(row, i / F32_LANES), i % F32_LANES);
+        HVX_Vector inverse = ARCH_EXTENDED_QFLOAT ? f32_reciprocal(pivot) : splat_f32(1 / float_of(first_word(pivot)));
         end_row(row, i);
         struct two_vectors known = state_read(solved, i, row), b = load_lanes(given + i * STATE_PITCH, tile->count[0]);
-        store_lanes(solved + i * STATE_PITCH, (struct two_vectors){f32_mul(f32_sub(b.lo, known.lo), inverse), f32_mul(f32_sub(b.hi, known.hi), inverse)});
+        HVX_Vector lo = left_over(b.lo, f32_sub(b.lo, known.lo), solved, row, i);
+        HVX_Vector hi = left_over(b.hi, f32_sub(b.hi, known.hi), solved + VECTOR_BYTES, row, i);
+        store_lanes(solved + i * STATE_PITCH, (struct two_vectors){f32_mul(lo, inverse), f32_mul(hi, inverse)});
     }
     store_part(lane->dma, solved, (struct strides){ {4, STATE_PITCH} }, job->out, *tile);
 }
