@@ -72,9 +72,13 @@ def main() -> int:
         prefill_tiles = npu.stats.hmx_tiles
         decode = nmse(npu.run("flash_attn_ext", q[:, :, -1:], k, v, MASK[-1:], scale=scale), want[:, -1:])
         decode_tiles = npu.stats.hmx_tiles
-        exact = nmse(npu.run("flash_attn_ext", q, k, v, scale=scale, causal=True, precision="compensated", backend="hmx"), want)
+        exact = nmse(
+            npu.run("flash_attn_ext", q, k, v, scale=scale, causal=True, precision="compensated", backend="hmx"), want
+        )
         print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {decode_tiles:9}  {exact:16.1e}")
-        passed &= max(prefill, decode) <= BOUND and exact <= COMPENSATED_BOUND and prefill_tiles > 0 and not decode_tiles
+        passed &= (
+            max(prefill, decode) <= BOUND and exact <= COMPENSATED_BOUND and prefill_tiles > 0 and not decode_tiles
+        )
         worst = [max(pair) for pair in zip(worst, (prefill, decode, exact), strict=True)]
     print(f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}  {'':9}  {worst[2]:16.1e}")
     print(f"{'passed' if passed else 'FAILED'}: the bounds are {BOUND} and {COMPENSATED_BOUND}")

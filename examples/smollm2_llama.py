@@ -36,7 +36,9 @@ SPLITS = {
 def llama(tool: str, *arguments: object, **settings: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "kernelgen", "llama", tool, *map(str, arguments)]
     environment = os.environ | settings
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
     if done.returncode:
         raise SystemExit(f"{tool} failed:\n{done.stderr[-3000:]}")
     return done
@@ -134,7 +136,11 @@ def main() -> int:
     parser.add_argument("--splits", nargs="+", default=[], choices=SPLITS, help="also run over two devices")
     args = parser.parse_args()
     os.environ["GGML_SCHED_DEBUG"] = "2"
-    folder = cached("models", f"smollm2-{args.size.lower()}-instruct", partial(convert, f"HuggingFaceTB/SmolLM2-{args.size}-Instruct"))
+    folder = cached(
+        "models",
+        f"smollm2-{args.size.lower()}-instruct",
+        partial(convert, f"HuggingFaceTB/SmolLM2-{args.size}-Instruct"),
+    )
     results = [check(folder, format_name, args.tokens, args.splits) for format_name in args.formats]
     print("passed" if all(results) else "FAILED")
     return int(not all(results))

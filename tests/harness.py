@@ -54,7 +54,9 @@ def faulty_image(ops, file, old, new, devices=1):
     """The library for `emu`, with a fault seeded in one of its files."""
     files = generate(select(load_specs(), ops), ARCHS["v79"]).files
     assert files[file].count(old) == 1
-    return replace(image_of(SourceTree(files | {file: files[file].replace(old, new)}), ARCHS["v79"], "emu"), devices=devices)
+    return replace(
+        image_of(SourceTree(files | {file: files[file].replace(old, new)}), ARCHS["v79"], "emu"), devices=devices
+    )
 
 
 @cache

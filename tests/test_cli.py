@@ -63,7 +63,9 @@ def test_explain_works_for_every_op(op, capsys):
 
 
 def test_a_failure_says_where_and_how_to_repeat_it(tmp_path):
-    (tmp_path / "a.toml").write_text('format = 1\nname = "lossy"\nextends = "neg"\nformula.out = "a + 1e3 - 1e3"\nverify.bound = 1e-16\n')
+    (tmp_path / "a.toml").write_text(
+        'format = 1\nname = "lossy"\nextends = "neg"\nformula.out = "a + 1e3 - 1e3"\nverify.bound = 1e-16\n'
+    )
     done = kernelgen("verify", "lossy", "--specs", tmp_path)
     assert done.returncode == 1
     assert "worst at" in done.stdout

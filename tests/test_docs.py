@@ -1,29 +1,53 @@
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from harness import ROOT, kernelgen
-
-from kernelgen.spec.load import load_specs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
 
 
-def test_the_python_examples_run():
-    names = {}
-    exec("\n".join(blocks("python.md", "python")), names)
-    assert names["turned"].shape == (5, 1, 64)
+def pages_with(language):
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda page: page.name)
+
+
+@pages_with("python")
+def test_the_python_examples_run(page):
+    exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.slow
+@pages_with("sh")
+def test_the_commands_run(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    script = "".join(blocks(page, "sh"))
+    done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("on", ["emu", "sim"])
-def test_the_spec_examples_verify(tmp_path, on):
-    for number, text in enumerate(blocks("specs.md", "toml")):
-        (tmp_path / f"{number}.toml").write_text(text)
-    done = kernelgen("verify", "centred_norm", "decay_attention", "--specs", tmp_path, "--on", on)
+def test_the_tutorials_spec_verifies(tmp_path, on):
+    (tmp_path / "a.toml").write_text(blocks(ROOT / "docs/tutorial.md", "toml")[0])
+    done = kernelgen("verify", "centred_norm", "--specs", tmp_path, "--on", on)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_variants_of_attention_are_the_examples():
+    names = ("sliding_window", "prefix_attention", "distance_bias")
+    examples = [(ROOT / f"examples/specs/{name}.toml").read_text() for name in names]
+    assert blocks(ROOT / "docs/attention.md", "toml") == examples
+
+
+def test_the_op_table_is_that_of_the_specs():
+    assert blocks(ROOT / "docs/ops.md", "") == [kernelgen("list").stdout], "paste in what `kernelgen list` prints"
 
 
 @pytest.mark.parametrize("schedule", ["map", "rows", "sweep"])
@@ -35,5 +59,7 @@ def test_a_new_op_verifies_and_is_never_overwritten(tmp_path, schedule):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

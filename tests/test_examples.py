@@ -14,6 +14,13 @@ def test_smollm2_attention_meets_the_bound_in_every_layer():
 
 @pytest.mark.slow
 def test_smollm2_runs_in_llama_cpp():
-    command = [sys.executable, ROOT / "examples/smollm2_llama.py", "--formats", "Q4_0"]
+    command = [sys.executable, ROOT / "examples/smollm2_llama.py", "--formats", "Q4_0", "--splits", "row", "tensor"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_attention_variants_prints_both_tables():
+    command = [sys.executable, ROOT / "examples/attention_variants.py", "--histories", "256"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [line.split()[0] for line in done.stdout.splitlines() if line[:7].strip().isdigit()] == ["256", "256"]

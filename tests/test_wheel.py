@@ -18,17 +18,26 @@ def test_the_installed_package_does_the_main_job_from_any_folder_and_stays_uncha
         subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
         (package,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
-    subprocess.run([sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q", "--no-deps", package], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q", "--no-deps", package],
+        check=True,
+    )
     (site,) = environment.glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     installed = sorted(site.rglob("*"))
 
     def run(program, *arguments):
         settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        return subprocess.run([environment / "bin" / program, *arguments], cwd=work, env=settings, capture_output=True, text=True)
+        return subprocess.run(
+            [environment / "bin" / program, *arguments], cwd=work, env=settings, capture_output=True, text=True
+        )
 
     assert run("kernelgen", "path", "cmake").stdout.startswith(str(site))
-    for command in ("new mine --specs ops --schedule sweep", "verify mine add --specs ops", "build --arch v79 --specs ops"):
+    for command in (
+        "new mine --specs ops --schedule sweep",
+        "verify mine add --specs ops",
+        "build --arch v79 --specs ops",
+    ):
         done = run("kernelgen", *command.split())
         assert done.returncode == 0, done.stderr
     assert (work / "build/libggml-htp-v79.so").exists()

@@ -48,7 +48,10 @@ class Outcome:
 
 
 def cases_of(specs: Sequence[Spec]) -> list[BenchCase]:
-    kernels, names = {spec.lineage[0]: spec.alias_of or spec for spec in specs}, {spec.name: spec for spec in load_specs()}
+    kernels, names = (
+        {spec.lineage[0]: spec.alias_of or spec for spec in specs},
+        {spec.name: spec for spec in load_specs()},
+    )
     cases = [case for case in model_cases() if names[case.op].lineage[0] in kernels]
     covered = {names[case.op].lineage[0] for case in cases}
     return cases + [case for name, spec in kernels.items() if name not in covered and (case := case_of(spec))]

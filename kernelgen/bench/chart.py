@@ -19,7 +19,8 @@ def roofline_chart(outcomes: Sequence[Outcome]) -> str:
     groups = list(dict.fromkeys(outcome.case.group for outcome in outcomes))
     bottom = TOP + ROW * len(groups)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {LEFT + WIDTH + 30} {bottom + 30}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {LEFT + WIDTH + 30} {bottom + 30}" '
+        'font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{LEFT}" y="28">Modelled speed, as a share of the roofline: '
         f'<tspan fill="{OURS}">kernelgen</tspan> and <tspan fill="{THEIRS}">llama.cpp</tspan></text>',

@@ -66,7 +66,8 @@ _ROWS = partial(moves.get_rows, "q8_0", np.int32, (1, 4096, WIDTH), PREFILL)
 _SPECIAL = (
     BenchCase("argsort", f"{PREFILL} x 128", OTHER, _sorted),
     BenchCase("cpy", f"{PREFILL} x {WIDTH} to f16", OTHER, _to_f16, 0, 6 * PREFILL * WIDTH),
-    BenchCase("get_rows", f"{PREFILL} x {WIDTH} of q8_0", OTHER, _ROWS, 0, PREFILL * (4 * WIDTH + DTYPES["q8_0"].row_bytes(WIDTH))),
+    BenchCase("get_rows", f"{PREFILL} x {WIDTH} of q8_0", OTHER, _ROWS, 0,
+              PREFILL * (4 * WIDTH + DTYPES["q8_0"].row_bytes(WIDTH))),
 )  # fmt: skip
 
 
@@ -80,7 +81,9 @@ def case_of(spec: Spec) -> BenchCase | None:
     if special := next((case for case in _SPECIAL if case.op == spec.name), None):
         return special
     if spec.schedule == "attention":
-        return BenchCase(spec.name, f"{PREFILL} x 2048", OTHER, attention.Shape(PREFILL, 2048, 8, 2, mask=None, variant=spec))
+        return BenchCase(
+            spec.name, f"{PREFILL} x 2048", OTHER, attention.Shape(PREFILL, 2048, 8, 2, mask=None, variant=spec)
+        )
     if spec.formula and not spec.cases:
         shape = (PREFILL // 4, 4, WIDTH) if any(tensor.rows for tensor in spec.inputs) else (PREFILL, WIDTH)
         draw = Draw(spec, shape, optional=not spec.views)
@@ -89,4 +92,11 @@ def case_of(spec: Spec) -> BenchCase | None:
         return None
     settings = dict(map(_setting, _SETTINGS.get(spec.name, "").split()))
     products = evaluate(spec.products, resolve(spec, settings, ARCHS["v79"]).values)
-    return BenchCase(spec.name, _SETTINGS.get(spec.name, "its example"), OTHER, listed.Sample(spec, settings), products, _LEAST_BYTES.get(spec.name))
+    return BenchCase(
+        spec.name,
+        _SETTINGS.get(spec.name, "its example"),
+        OTHER,
+        listed.Sample(spec, settings),
+        products,
+        _LEAST_BYTES.get(spec.name),
+    )

@@ -25,7 +25,14 @@ def _are_compared(outcomes: Sequence[Outcome]) -> bool:
 
 def devices_table(outcomes: Sequence[Outcome]) -> str:
     rows = [
-        (o.case.op, o.case.name, f"{o.theirs['cycles']:,}", f"{o.ours['cycles']:,}", binding_unit(o.ours), f"{o.ratio:.2f}")
+        (
+            o.case.op,
+            o.case.name,
+            f"{o.theirs['cycles']:,}",
+            f"{o.ours['cycles']:,}",
+            binding_unit(o.ours),
+            f"{o.ratio:.2f}",
+        )
         for o in outcomes
         if o.theirs
     ]

@@ -73,7 +73,16 @@ def identity(command: tuple[str, ...]) -> str:
 
 def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
     command = clang(arch)
-    flags = [*compile_flags(), NO_TABLES, *KEEP_QFLOAT_SAFE, *WARNINGS, "-Werror", *INCLUDES, "-S", "-fno-integrated-as"]
+    flags = [
+        *compile_flags(),
+        NO_TABLES,
+        *KEEP_QFLOAT_SAFE,
+        *WARNINGS,
+        "-Werror",
+        *INCLUDES,
+        "-S",
+        "-fno-integrated-as",
+    ]
 
     def compile_one(root: Path, name: str, out: Path) -> None:
         run_tool([*command, *flags, name, "-o", out / "code.s"], root)

@@ -86,7 +86,12 @@ def _parser() -> argparse.ArgumentParser:
     command = add("new", scaffold.new_spec)
     command.add_argument("name", metavar="NAME")
     command.add_argument("--specs", type=Path, required=True, metavar="DIR", help="the folder that it goes in")
-    command.add_argument("--schedule", default="map", choices=("map", "rows", "sweep"), help="elementwise, with reductions, or your own C")
+    command.add_argument(
+        "--schedule",
+        default="map",
+        choices=("map", "rows", "sweep"),
+        help="elementwise, with reductions, or your own C",
+    )
 
     command = add("llama", running.run_llama, "--arch", "--on", "--compensate-mla")
     command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")
@@ -99,7 +104,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the program")
 
     command = add("path", describing.print_path)
-    command.add_argument("place", choices=describing.PLACES, help="CMake files, JSON Schema, stand-in SDK or its driver")
+    command.add_argument(
+        "place", choices=describing.PLACES, help="CMake files, JSON Schema, stand-in SDK or its driver"
+    )
 
     command = add("abi", describing.compare_abi)
     command.add_argument("checkout", type=Path, metavar="PATH", help="a llama.cpp checkout")

@@ -23,7 +23,6 @@ def new_spec(args: Namespace) -> int:
     args.specs.mkdir(parents=True, exist_ok=True)
     for file, model in files.items():
         file.write_text(model.read_text().replace("NAME", args.name))
-    print(
-        f"Wrote {', '.join(map(str, files))}. Edit, and then run:\n  kernelgen verify {args.name} --specs {shlex.quote(str(args.specs))}"
-    )
+    print(f"Wrote {', '.join(map(str, files))}. Edit, and then run:")
+    print(f"  kernelgen verify {args.name} --specs {shlex.quote(str(args.specs))}")
     return 0

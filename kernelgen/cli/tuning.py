@@ -19,18 +19,24 @@ def tune_ops(args: Namespace) -> int:
     arch, folder = find_arch(args.arch), args.specs or BUILT_IN_SPECS
     if IS_INSTALLED and not args.specs:
         raise UsageError("nothing is written into an installed kernelgen: give --specs, where the winners go")
-    chosen = [spec for spec in select(load_specs(args.specs), args.ops) if args.ops or spec.built_in == (not args.specs)]
+    chosen = [
+        spec for spec in select(load_specs(args.specs), args.ops) if args.ops or spec.built_in == (not args.specs)
+    ]
     specs = list({spec.lineage: spec.alias_of or spec for spec in chosen}.values())
     results: list[Tuned] = []
     with progress("Tuning") as advance:
         done, total = count(1), sum(map(count_trials, specs))
         for spec in specs:
-            results.append(tune(spec, arch, lambda: advance(next(done), total)) if spec.knobs else Tuned(spec.name, {}, 1))
+            results.append(
+                tune(spec, arch, lambda: advance(next(done), total)) if spec.knobs else Tuned(spec.name, {}, 1)
+            )
             if spec.knobs:
                 write_winners(folder, spec.name, arch.name, results[-1].knobs)
     if args.json:
         print(json.dumps([asdict(result) for result in results], indent=1))
         return 0
     rows = ((r.op, " ".join(f"{k}={v}" for k, v in r.knobs.items()) or "no knobs", f"{r.speedup:.3f}") for r in results)
-    print(table(("op", "winner", "modelled speed-up"), rows, right=(2,)), f"\n\nThe winners are in {folder / TUNED_FILE}.")
+    print(
+        table(("op", "winner", "modelled speed-up"), rows, right=(2,)), f"\n\nThe winners are in {folder / TUNED_FILE}."
+    )
     return 0

@@ -57,7 +57,7 @@ def _request(call: Call) -> Request:
 
     def argument(c_type: str, name: str) -> Argument:
         if "[" in c_type:
-            return tuple(value for key, value in scalars.items() if key.startswith(name))
+            return tuple(int(value) for key, value in scalars.items() if key.startswith(name))
         return next(positional, None) if "ggml_tensor" in c_type else scalars.get(name, 0)
 
     setter = spec.name if f"{spec.name}_add_" in _header_text() else spec.name.removesuffix("_ext")

@@ -25,7 +25,9 @@ def _leaves_a_device_without_heads(model: str, devices: int) -> bool:
 
 def safe_settings(arguments: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
     options, listed = dict(pairwise(arguments)), environment.get("GGML_HEXAGON_DEVICES", "")
-    model, mode = (options.get(short) or options.get(long) for short, long in (("-m", "--model"), ("-sm", "--split-mode")))
+    model, mode = (
+        options.get(short) or options.get(long) for short, long in (("-m", "--model"), ("-sm", "--split-mode"))
+    )
     if mode != "tensor" or not model or "GGML_HEXAGON_AR_SELECT" in environment:
         return {}
     if not _leaves_a_device_without_heads(model, max(listed.count("HTP"), 2)):

@@ -14,7 +14,6 @@ from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import Spec, Tensor
 from kernelgen.spec.options import as_tuned
 
-
 Setting = int | float | str  # A symbol's or a scalar's value, or a tensor's dtype or `none`.
 
 

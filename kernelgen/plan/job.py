@@ -113,7 +113,11 @@ def plan(spec: Spec) -> Plan:
     names, schedule = _c_names(spec), SCHEDULES[spec.schedule]
     sizes = [(name, expr) for name, expr in spec.sizes if name not in spec.knobs]
     tiles = tuple(dict.fromkeys(c_name(tile.name) for route in spec.routes for tile in route.tiles))
-    groups: tuple[tuple[str, ...], ...] = (tuple(map(c_name, spec.symbols)), tuple(c_name(name) for name, _ in sizes), tiles)
+    groups: tuple[tuple[str, ...], ...] = (
+        tuple(map(c_name, spec.symbols)),
+        tuple(c_name(name) for name, _ in sizes),
+        tiles,
+    )
     groups += (tuple(c_name(name) for name, _ in spec.derived),)
     all_buffers = [*spec.buffers, *(buffer for route in spec.routes for buffer in route.buffers)]
     symbols, agreements = _bindings(spec, names)

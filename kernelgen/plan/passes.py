@@ -117,7 +117,9 @@ class _Writer:
         planned = (Reduction(self.names[node], text[node.args[0]], *_REDUCTIONS[node.function]) for node in reductions)
         unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 24 else 4
         per_panel, each_row, per_element = (tuple(lines[level]) for level in Level)
-        return Loop(per_panel, each_row, per_element, tuple(planned), text[stored] if stored else None, self.unrolling or unroll)
+        return Loop(
+            per_panel, each_row, per_element, tuple(planned), text[stored] if stored else None, self.unrolling or unroll
+        )
 
     def settling(self, stage: int, reductions: Sequence[Node]) -> tuple[str, ...]:
         kept = [node for node in list(self.slots) if node.stage == stage]

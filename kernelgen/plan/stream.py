@@ -47,7 +47,9 @@ def _operand(spec: Spec, tensor: Tensor) -> OperandPlan:
     if tensor.along and _axis_of(spec, tensor.along):
         value = f"laid_along({value}, {_axis_of(spec, tensor.along)})"
     settings = {"indices": tensor.rows and f"job->{c_name(tensor.rows)}", "skips": tensor.skips and "true"}
-    settings["resident"] = tensor.rows and any(b.name == f"all_of_{tensor.name}" for b in spec.buffers) and f"job->all_of_{tensor.name}"
+    settings["resident"] = (
+        tensor.rows and any(b.name == f"all_of_{tensor.name}" for b in spec.buffers) and f"job->all_of_{tensor.name}"
+    )
     settings["uniform"] = (
         _level(spec, tensor) == Level.PANEL and tensor is not spec.output and bool(spec.formula) and "true"
     )
@@ -79,7 +81,9 @@ def scalar_leaves(spec: Spec) -> dict[str, tuple[Level, str]]:
 
 def _leaves(spec: Spec, operands: list[OperandPlan], domain: str) -> dict[str, tuple[Level, str]]:
     leaves = {
-        name: (Level.PANEL, f"splat_f32((float)job->{c_name(name)})") for name in (*spec.symbols, *dict(spec.sizes)) if name not in spec.knobs
+        name: (Level.PANEL, f"splat_f32((float)job->{c_name(name)})")
+        for name in (*spec.symbols, *dict(spec.sizes))
+        if name not in spec.knobs
     }
     leaves |= scalar_leaves(spec)
     levels = {tensor.name: _level(spec, tensor) for tensor in spec.inputs}

@@ -54,7 +54,9 @@ def dsv4_hc_pre(x: Array, weights: Array, scale: float, gated: int) -> Array:
 
 
 def dsv4_hc_post(x: Array, residual: Array, post: Array, comb: Array | None) -> Array:
-    out: Array = x[0, 0, :, None] * post[0, 0, ..., None] + (residual if comb is None else comb.swapaxes(2, 3) @ residual)
+    out: Array = x[0, 0, :, None] * post[0, 0, ..., None] + (
+        residual if comb is None else comb.swapaxes(2, 3) @ residual
+    )
     return out
 
 

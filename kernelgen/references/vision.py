@@ -18,12 +18,13 @@ def _windows(x: Array, kernel: Sizes, strides: Sizes, pads: Sizes, dilations: Si
     n = len(kernel)
     padded = np.pad(x, [(0, 0)] * (x.ndim - n) + [(p, p) for p in pads], constant_values=padding)
     spans = tuple(d * (k - 1) + 1 for k, d in zip(kernel, dilations, strict=True))
-    views: Array = sliding_window_view(padded, spans, tuple(range(-n, 0)))  # type: ignore[call-overload]
-    return views[(..., *(slice(None, None, step) for step in (*strides, *dilations)))]
+    views: Array = sliding_window_view(padded, spans, tuple(range(-n, 0)))
+    return views[tuple(slice(None, None, step) for step in (*[1] * (x.ndim - n), *strides, *dilations))]
 
 
 def _under(w: Array, x: Array, n: int, scalars: dict[str, int], names: Sequence[str] = "spd") -> Array:
-    return _windows(x, w.shape[-n:], *([scalars[f"{name}{axis}"] for axis in reversed(range(n))] for name in names))
+    strides, pads, dilations = ([scalars[f"{name}{axis}"] for axis in reversed(range(n))] for name in names)
+    return _windows(x, w.shape[-n:], strides, pads, dilations)
 
 
 def _rows(windows: Array, n: int) -> Array:
@@ -72,14 +73,16 @@ def _resampler(length: int, count: int, kind: int, aligned: bool, smooths: bool)
     ends, centre = int(aligned and length > 1 and count > 1), np.float32(0 if aligned else 0.5)
     scale, results, sources = np.float32(count - ends) / np.float32(length - ends), np.arange(count), np.arange(length)
     if kind == NEAREST:
-        return np.eye(length)[np.minimum((results.astype(np.float32) / scale).astype(int), length - 1)]
+        return np.asarray(np.eye(length)[np.minimum((results.astype(np.float32) / scale).astype(int), length - 1)])
     positions = ((results.astype(np.float32) + centre) / scale - centre).astype(np.float64)[:, None]
     if smooths:
         weights: Array = np.maximum(1 - np.abs(sources - positions) * min(float(scale), 1), 0)
         return weights / np.sum(weights, axis=1, keepdims=True)  # type: ignore[no-any-return]
     taps = np.floor(positions).astype(int) + np.arange(1 - kind, 1 + kind)
     d = np.abs(taps - positions)
-    weights = np.where(d < 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (d - 1) * (d - 2) ** 2) if kind == BICUBIC else 1 - d
+    weights = (
+        np.where(d < 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (d - 1) * (d - 2) ** 2) if kind == BICUBIC else 1 - d
+    )
     matrix = np.zeros((count, length))
     np.add.at(matrix, (results[:, None], np.clip(taps, 0, length - 1)), weights)
     return matrix

@@ -39,7 +39,9 @@ def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) 
     keywords = _spread_lists(spec, {dict(spec.spellings).get(name, name): value for name, value in keywords.items()})
     given, extra = _name_tensors(spec, tensors, keywords)
     inputs = {
-        t.name: None if given[t.name] is None else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride, t.packed)
+        t.name: None
+        if given[t.name] is None
+        else to_operand(f"{spec.name}: {t.name}", given[t.name], t.any_stride, t.packed)
         for t in spec.inputs
     }
     scalars = {s.name: _encode(spec, s, keywords.get(s.name, s.default)) for s in spec.scalars}

@@ -79,7 +79,9 @@ class Device:
             memory[end + GUARD_BYTES : total - GUARD_BYTES] = updated.packed().reshape(-1)
         indices = iter(range(len(tensors)))
         sources = [next(indices) if operand else None for operand in operands]
-        op = WireOp(opcode_of(call.spec), sources, [len(tensors) - 1], call.words("params"), call.words("kernel_params"))
+        op = WireOp(
+            opcode_of(call.spec), sources, [len(tensors) - 1], call.words("params"), call.words("kernel_params")
+        )
         return Batch([WireBuffer(arena.fd, arena.size)], tensors, [op]), memory[end:total]
 
     def run(self, call: Call) -> tuple[Array, dict[str, Any]]:

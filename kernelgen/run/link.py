@@ -52,7 +52,10 @@ class Image:
     def arguments(self, hvx_units: int | None = None) -> list[str]:
         units = max(hvx_units or 0, self.arch.hvx_units)
         numbers = (self.arch.version, max(self.arch.threads, units + 1), units, self.arch.vtcm_bytes, int(self.strict))
-        timing = {**parameters(self.arch, self.hmx_speed, self.ddr_speed / self.devices), "timing_only": int(self.timing_only)}
+        timing = {
+            **parameters(self.arch, self.hmx_speed, self.ddr_speed / self.devices),
+            "timing_only": int(self.timing_only),
+        }
         return [
             str(self.library),
             *map(str, numbers),

@@ -82,5 +82,7 @@ class Session:
     def report(self, batch: Batch) -> list[int]:
         """What the last op of the batch that was just answered left in its profile record."""
         record = pinned_abi().record("htp_prof_desc")
-        words: list[int] = np.frombuffer(self.block.memory, record, 1, len(batch.block()) - record.itemsize)["pmu"][0].tolist()
+        words: list[int] = np.frombuffer(self.block.memory, record, 1, len(batch.block()) - record.itemsize)["pmu"][
+            0
+        ].tolist()
         return words

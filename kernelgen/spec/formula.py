@@ -66,7 +66,9 @@ def _forbid(formula: Table, definitions: Iterable[tuple[str, Expr]], functions: 
 
 
 def _needed(formula: Table, definitions: dict[str, Expr], result: str, names: Collection[str]) -> Definitions:
-    uses = {name: [n for n in names_in(expr) if n in definitions and n not in names] for name, expr in definitions.items()}
+    uses = {
+        name: [n for n in names_in(expr) if n in definitions and n not in names] for name, expr in definitions.items()
+    }
     try:
         order = list(TopologicalSorter(uses).static_order())
     except CycleError as error:

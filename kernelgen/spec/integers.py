@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from kernelgen.spec.expression import Expr, Name, Number
 
 _BINARY: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, 
+    "+": operator.add, "-": operator.sub, "*": operator.mul,
     "//": lambda a, b: a // b if b else 0, "%": lambda a, b: a % b if b else a,  # As in runtime/builtins.c.
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
     "min": min, "max": max, "gcd": math.gcd,

@@ -28,7 +28,8 @@ def as_tuned(spec: Spec, arch: str) -> Spec:
 def with_weight_types(spec: Spec, kept: Collection[str]) -> Spec:
     """Float weights need no code of their own, so they stay."""
     inputs = tuple(
-        replace(t, dtypes=tuple(d for d in t.dtypes if d.numpy or d.name in kept)) if t.tiled else t for t in spec.inputs
+        replace(t, dtypes=tuple(d for d in t.dtypes if d.numpy or d.name in kept)) if t.tiled else t
+        for t in spec.inputs
     )
     return replace(spec, inputs=inputs, alias_of=spec.alias_of and with_weight_types(spec.alias_of, kept))
 

@@ -15,7 +15,15 @@ from kernelgen.spec.schedules import SCHEDULES, Schedule, built_in_templates
 from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
 from kernelgen.spec.streaming import check_agreement, find_domain, find_operands, index_names, stream_sizes
 from kernelgen.spec.table import Table
-from kernelgen.spec.tiling import read_buffers, read_conditions, read_example, read_knobs, read_routes, read_sizes, read_variants
+from kernelgen.spec.tiling import (
+    read_buffers,
+    read_conditions,
+    read_example,
+    read_knobs,
+    read_routes,
+    read_sizes,
+    read_variants,
+)
 
 FORMAT = 1
 RUNTIME_OPCODES = ("FENCE", "MDEV_GROUP", "CPY_FENCE", "ALLREDUCE", "ALLREDUCE_ADD")

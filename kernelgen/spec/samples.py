@@ -9,7 +9,9 @@ from kernelgen.spec.table import Table
 
 
 def read_samples(verify: Table, tensors: list[Tensor], scalars: list[Scalar]) -> dict[str, tuple[float, ...]]:
-    verify.allow("bound", "roundings", "cases", *(tensor.name for tensor in tensors[:-1]), *(scalar.name for scalar in scalars))
+    verify.allow(
+        "bound", "roundings", "cases", *(tensor.name for tensor in tensors[:-1]), *(scalar.name for scalar in scalars)
+    )
     samples = {}
     for name in (name for name in verify if name != "cases"):
         is_range = any(tensor.name == name for tensor in tensors)

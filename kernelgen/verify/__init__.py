@@ -23,7 +23,7 @@ _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
     "matmul": matmul.cases,
     "attention": attention.cases,
 }
-_CASES_OF_OP = dict.fromkeys(("cpy", "get_rows", "set_rows"), moves.cases)
+_CASES_OF_OP: dict[str, Callable[[Spec], Iterable[Case]]] = dict.fromkeys(("cpy", "get_rows", "set_rows"), moves.cases)
 _CASES_OF_OP |= {"argsort": moves.sort_cases, "rope_ext": rope.cases}
 
 

@@ -12,8 +12,8 @@ from kernelgen.run.tensors import Quantized, Value
 from kernelgen.spec.model import Spec
 
 BOUND = 1e-10  # Unless a spec states its own.
-_SCALES_AT = dict.fromkeys(("iq4_nl", "iq2_xxs", "q1_0", "q2_0"), (0,)) | dict.fromkeys(("q4_k", "q5_k"), (0, 2))
-_SCALES_AT |= {"q2_k": (80, 82), "q3_k": (108,), "q6_k": (208,), "nvfp4": ()}
+_SCALES_AT: dict[str, tuple[int, ...]] = dict.fromkeys(("iq4_nl", "iq2_xxs", "q1_0", "q2_0"), (0,))
+_SCALES_AT |= {"q4_k": (0, 2), "q5_k": (0, 2), "q2_k": (80, 82), "q3_k": (108,), "q6_k": (208,), "nvfp4": ()}
 _LEVELS = {"q1_0": (1, (-1, 1)), "q2_0": (2, (-1, 0, 1, 2))}  # The bits and values of formats that gguf cannot read.
 
 

@@ -19,7 +19,6 @@ from kernelgen.verify.conditioning import Operate, leeway
 from kernelgen.verify.references import reference_of
 
 
-
 @dataclass(frozen=True)
 class Draw:
     spec: Spec = field(repr=False)
@@ -90,13 +89,21 @@ class Draw:
 
 
 def own_formula(
-    spec: Spec, values: Mapping[str, Array | None], scalars: Mapping[str, float], sizes: Mapping[str, int], operate: Operate
+    spec: Spec,
+    values: Mapping[str, Array | None],
+    scalars: Mapping[str, float],
+    sizes: Mapping[str, int],
+    operate: Operate,
 ) -> Array:
-    known = dict(sizes) | dict.fromkeys(MACHINE_NAMES, 1) | {f"{name}.present": int(x is not None) for name, x in values.items()}
+    known = (
+        dict(sizes)
+        | dict.fromkeys(MACHINE_NAMES, 1)
+        | {f"{name}.present": int(x is not None) for name, x in values.items()}
+    )
     for name, expr in spec.sizes:
         known[name] = 0 if name in ("OPERANDS", "STAGING") else evaluate(expr, known)
     shape, axes = tuple(evaluate(axis.expr, known) for axis in spec.domain.shape), [a.text for a in spec.domain.shape]
-    given = {name: np.array(value, np.float64) for name, value in (known | dict(scalars)).items()}
+    given: dict[str, Array] = {name: np.array(value, np.float64) for name, value in (known | dict(scalars)).items()}
     given |= {
         f"{name}.index": index for name, index in zip(axes, np.indices(shape, np.float64, sparse=True), strict=True)
     }

@@ -1,4 +1,4 @@
-"""The cases that a spec lists, as settings of its symbols, scalars and dtypes. If it lists none, edge sizes are tried."""
+"""The cases that a spec lists, as settings of symbols, scalars and dtypes. If it lists none, edge sizes are tried."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,17 @@ from kernelgen.run.tensors import Value
 from kernelgen.spec.expression import Number, names_in
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
-from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, nmse, random_stored, rounded_bound, usual_scalars
+from kernelgen.verify.case import (
+    BOUND,
+    Case,
+    Problem,
+    as_view,
+    exact,
+    nmse,
+    random_stored,
+    rounded_bound,
+    usual_scalars,
+)
 from kernelgen.verify.formulas import own_formula
 from kernelgen.verify.references import reference_of
 
@@ -38,13 +48,17 @@ class Sample:
         chosen = {name: value for name, value in self.settings.items() if not isinstance(value, str)}
         scalars = usual_scalars(spec, resolved.values | chosen)
         keywords: dict[str, object] = {s.name: scalars[s.name] for s in spec.scalars if s.sent_in != "out.type"}
-        keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword} | {"dtype": resolved.tensors["out"][0].name}
+        keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword} | {
+            "dtype": resolved.tensors["out"][0].name
+        }
         tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
         call, reference = bind(spec, tensors, keywords), reference_of(spec)
 
         def wanted(dtype: type) -> Array:
             with np.errstate(all="ignore"):
-                values = {name: None if x is None else exact(x).astype(dtype) for name, x in given.items()}
+                values: dict[str, Array | None] = {
+                    name: None if x is None else exact(x).astype(dtype) for name, x in given.items()
+                }
                 if not reference:
                     return own_formula(spec, values, scalars, resolved.values, apply)
                 return np.asarray(reference(*values.values(), **scalars), np.float64)
@@ -68,7 +82,7 @@ class Sample:
 def _edge_settings(spec: Spec) -> Iterator[dict[str, Setting]]:
     innermost_first = [name for t in spec.tensors for axis in t.shape[::-1] for name in names_in(axis.expr)]
     symbols = [name for name in dict.fromkeys(innermost_first) if name in spec.symbols]
-    scalars: dict[str, Setting] = {name: value for name, value in usual_scalars(spec).items()}
+    scalars: dict[str, Setting] = dict(usual_scalars(spec))
     for n, sizes in enumerate(_EDGES):
         dtypes = {t.name: t.dtypes[n % len(t.dtypes)].name for t in spec.tensors if not t.same_dtype_as}
         settings = scalars | dtypes | dict(zip(symbols, sizes, strict=False))

@@ -92,7 +92,9 @@ def cases(spec: Spec) -> Iterator[Case]:
     for name, shape in (_routed if routed else _dense)(spec):
         yield Case(name, served(shape), quick=name in quick)
     for backend, n in (("hmx", 70), ("hvx", 3)):
-        shape = Product(100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend)
+        shape = Product(
+            100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend
+        )
         yield Case(f"{backend}: 256 KiB", served(shape), vtcm=256 << 10)
         yield Case(f"{backend}: 256 KiB, iq2_xxs", served(replace(shape, w_type="iq2_xxs")), vtcm=256 << 10)
     yield Case("no rows", served(Product(n=0)) if not routed else Product(m=0, w_type="f16", experts=(2, 2, 1)))

@@ -25,17 +25,27 @@ def library():
 
 class Ranks:
     def __init__(self, count, dtype=np.float32):
-        self.count, self.group, self.memory = count, Group(replace(library(), devices=count), 2, 1 << 20), SharedBuffer(16 * SLOT)
+        self.count, self.group, self.memory = (
+            count,
+            Group(replace(library(), devices=count), 2, 1 << 20),
+            SharedBuffer(16 * SLOT),
+        )
         self.group.share(self.memory)
         size, number = dtype().itemsize, ABI[f"HTP_TYPE_F{8 * dtype().itemsize}"]
-        self.arrays = [np.frombuffer(self.memory.memory, dtype, ROWS * COLUMNS, i * SLOT).reshape(ROWS, COLUMNS) for i in range(14)]
+        self.arrays = [
+            np.frombuffer(self.memory.memory, dtype, ROWS * COLUMNS, i * SLOT).reshape(ROWS, COLUMNS) for i in range(14)
+        ]
         for i in (*range(count), ADDEND, BIAS):
             self.arrays[i][:] = np.random.default_rng(i).integers(-99, 99, (ROWS, COLUMNS))
         self.total = sum(self.arrays[:count])
         strides = (size, size * COLUMNS, *[size * COLUMNS * ROWS] * 2)
-        self.tensors = [WireTensor(0, i * SLOT, SLOT, number, (COLUMNS, 1 if i == BIAS else ROWS, 1, 1), strides) for i in range(14)]
+        self.tensors = [
+            WireTensor(0, i * SLOT, SLOT, number, (COLUMNS, 1 if i == BIAS else ROWS, 1, 1), strides) for i in range(14)
+        ]
         for i in range(FENCES, ADDEND):  # Of ggml's type I8, as the host's are.
-            self.tensors[i] = WireTensor(0, i * SLOT, 128, 24, (128, 1, 1, 1), (1, 128, 128, 128), ABI["HTP_TENSOR_FENCE"])
+            self.tensors[i] = WireTensor(
+                0, i * SLOT, 128, 24, (128, 1, 1, 1), (1, 128, 128, 128), ABI["HTP_TENSOR_FENCE"]
+            )
 
     def run(self, ops_of):
         buffers = [WireBuffer(self.memory.fd, self.memory.size)]
@@ -74,7 +84,10 @@ def test_all_reduce_into_a_bias_and_into_the_addend(ranks_of):
 
 def test_a_single_result_over_a_source_is_refused_by_all(ranks_of):
     ranks = ranks_of(2)
-    assert ranks.run(lambda rank: [ranks.all_reduce(rank, [(RESULTS, 1)[rank]], ADDEND)]) == [ABI["HTP_STATUS_INVAL_PARAMS"]] * 2
+    assert (
+        ranks.run(lambda rank: [ranks.all_reduce(rank, [(RESULTS, 1)[rank]], ADDEND)])
+        == [ABI["HTP_STATUS_INVAL_PARAMS"]] * 2
+    )
 
 
 def test_an_earlier_failure_reaches_the_other_ranks(ranks_of):
@@ -88,7 +101,10 @@ def test_an_earlier_failure_reaches_the_other_ranks(ranks_of):
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_fenced_copy_is_there_when_its_fence_is(ranks_of, fails):
     ranks = ranks_of(2)
-    wait_and_add = [WireOp(ABI["HTP_OP_FENCE"], [FENCES], [], [7, 0]), WireOp(ABI["HTP_OP_ADD"], [0, RESULTS], [RESULTS])]
+    wait_and_add = [
+        WireOp(ABI["HTP_OP_FENCE"], [FENCES], [], [7, 0]),
+        WireOp(ABI["HTP_OP_ADD"], [0, RESULTS], [RESULTS]),
+    ]
     copy = [WireOp(9999, [])] * fails + [WireOp(ABI["HTP_OP_CPY_FENCE"], [1, FENCES], [RESULTS], [7])]
     assert ranks.run(lambda rank: copy if rank else wait_and_add) == [ABI["HTP_STATUS_NO_SUPPORT"] if fails else OK] * 2
     assert np.array_equal(ranks.arrays[RESULTS], ranks.total * (not fails))

@@ -88,9 +88,14 @@ def test_several_weights_are_shared_out_together(rng):
     device = Device(replace(image("mul_mat"), devices=3), 2, 8 << 20)
     batch, guarded = device.stage(bind(spec_of("mul_mat"), (w, x), {}))
     weights, activations, out = batch.tensors
-    halves = [replace(weights, ne=(64, 128, 1, 1), offset=i * weights.size // 2, nb=(2, 128, *[weights.size // 2] * 2)) for i in (0, 1)]
+    halves = [
+        replace(weights, ne=(64, 128, 1, 1), offset=i * weights.size // 2, nb=(2, 128, *[weights.size // 2] * 2))
+        for i in (0, 1)
+    ]
     results = [replace(out, ne=(128, 40, 1, 1), offset=out.offset + i * 512) for i in (0, 1)]
-    fused = replace(batch, tensors=[*halves, activations, *results], ops=[WireOp(ABI["HTP_OP_MUL_MAT_NX"], [0, 1, 2], [3, 4])])
+    fused = replace(
+        batch, tensors=[*halves, activations, *results], ops=[WireOp(ABI["HTP_OP_MUL_MAT_NX"], [0, 1, 2], [3, 4])]
+    )
     assert device.group.submit(device.group.batches(fused)) == [OK] * 3, device.group.take_log()
     assert nmse(guarded[GUARD_BYTES:-GUARD_BYTES].view(np.float32), exact(x) @ exact(w).T) < 1e-5
     device.close()
@@ -111,7 +116,12 @@ def test_a_group_on_the_simulator_takes_fewer_cycles():
         ("runtime/fence.c", "sequence);\n    cache_line_sync(fence);", "sequence);", "not signalled in time"),
         ("runtime/fence.c", "{\n        cache_line_sync(fence);", "{", "not signalled in time"),
         ("runtime/workers.c", "dma_drain(&worker->dma);", "", "before the data has been flushed"),
-        ("hvx/stream.c", "    if (box_is_empty(&team.share))", "    team.share.count[0] += !s->op->group.index;\n    if (!ne[0])", "two devices write the cache line"),
+        (
+            "hvx/stream.c",
+            "    if (box_is_empty(&team.share))",
+            "    team.share.count[0] += !s->op->group.index;\n    if (!ne[0])",
+            "two devices write the cache line",
+        ),
     ],
     ids=["no flush", "no invalidation", "data not flushed", "a misaligned cut"],
 )

@@ -58,7 +58,13 @@ def test_scores_beyond_fp16_fall_back_only_in_plain_precision(rng, sign):
     q[..., 0], k[..., 0] = 256, sign * 256 * (1 + np.arange(256) % 2)
     with npu_for(OP) as npu:
         for precision, wanted in (("plain", (0, 1, 1)), ("compensated", (1, 1, 1))):
-            assert nmse(npu.run(OP, q, k, v, scale=2, precision=precision), flash_attn_ext(exact(q), exact(k), exact(v), scale=2)) < 1e-2
+            assert (
+                nmse(
+                    npu.run(OP, q, k, v, scale=2, precision=precision),
+                    flash_attn_ext(exact(q), exact(k), exact(v), scale=2),
+                )
+                < 1e-2
+            )
             assert calls(npu) == wanted
 
 
@@ -66,7 +72,10 @@ def test_scores_beyond_fp16_fall_back_only_in_plain_precision(rng, sign):
 def test_a_result_that_is_not_finite_is_an_error_unless_an_input_is_not(rng, precision):
     q, k, v = operands(rng)
     with npu_for(OP) as npu:
-        for tensors, keywords in (((q * 1e30, k * k.dtype.type(1e30), v), {}), ((q, k, v + v.dtype.type(1e6)), {"dtype": "f16"})):
+        for tensors, keywords in (
+            ((q * 1e30, k * k.dtype.type(1e30), v), {}),
+            ((q, k, v + v.dtype.type(1e6)), {"dtype": "f16"}),
+        ):
             with pytest.raises(kernelgen.KernelError, match="not finite, although"):
                 npu.run(OP, *tensors, precision=precision, **keywords)
         v[0, 3, 3] = np.nan

@@ -22,7 +22,8 @@ RULES = {
 
 def with_rules(folder, rules):
     for name, rule in rules.items():
-        text = f'format = 1\nname = "{name}"\nextends = "flash_attn_ext"\nscalars.w = "f32"\nverify.w = 0.5\nformula.keep = "{rule}"'
+        text = f'format = 1\nname = "{name}"\nextends = "flash_attn_ext"\n'
+        text += f'scalars.w = "f32"\nverify.w = 0.5\nformula.keep = "{rule}"'
         (folder / f"{name}.toml").write_text(text)
     return select(load_specs(folder), list(rules))
 
@@ -50,12 +51,16 @@ def test_what_is_ruled_out_is_never_fetched(tmp_path, backend):
         for keys in (1024, 65536):
             k = np.ones((1, keys, 64), np.float16)
             k[:, 4:-100] = np.nan
-            assert np.allclose(npu.run("ends", np.ones((1, 64, 64), np.float32), k, k, w=0, backend=backend), 1, atol=2e-3)
+            assert np.allclose(
+                npu.run("ends", np.ones((1, 64, 64), np.float32), k, k, w=0, backend=backend), 1, atol=2e-3
+            )
             moved.append(npu.stats.dma_bytes)
     assert moved[0] == moved[1]
 
 
-@pytest.mark.parametrize(("rule", "message"), [("score > 0", "cannot depend on score"), ("sum(col) > 0", "needs schedule")])
+@pytest.mark.parametrize(
+    ("rule", "message"), [("score > 0", "cannot depend on score"), ("sum(col) > 0", "needs schedule")]
+)
 def test_a_rule_that_cannot_be_had_is_refused(tmp_path, rule, message):
     with pytest.raises(kernelgen.SpecError, match=message):
         with_rules(tmp_path, {"bad": rule})

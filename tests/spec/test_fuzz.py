@@ -13,7 +13,26 @@ from kernelgen.spec.formula import REDUCTIONS, UNARY
 from kernelgen.spec.load import load_specs
 from kernelgen.verify import cases_of, verify
 
-NAMES = ["a", "b", "x", "int", "gamma", "N", "S", "E", "I", "job", "op", "p", "float", "NULL", "tables", "i", "r", "main"]
+NAMES = [
+    "a",
+    "b",
+    "x",
+    "int",
+    "gamma",
+    "N",
+    "S",
+    "E",
+    "I",
+    "job",
+    "op",
+    "p",
+    "float",
+    "NULL",
+    "tables",
+    "i",
+    "r",
+    "main",
+]
 NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e-3", "7.25", "1e30"]
 
 
@@ -28,15 +47,21 @@ def expression(rng, names, functions, depth):
         return f"({part()} {rng.choice('++--**/')} {part()})"
     if kind < 7:
         return f"{rng.choice(functions)}({part()})"
-    return rng.choice(["where({} > {}, {}, {})", "min({}, {})", "max({}, {})", "clamp({}, {}, {})", "({} <= {} or not {})",
-                       "({})**2", "abs({})**{}", "-{}"]).format(*(part() for _ in range(4)))  # fmt: skip
+    forms = ["where({} > {}, {}, {})", "min({}, {})", "max({}, {})", "clamp({}, {}, {})", "({} <= {} or not {})"]
+    return rng.choice([*forms, "({})**2", "abs({})**{}", "-{}"]).format(*(part() for _ in range(4)))
 
 
 def spec_text(rng, number):
     first, second, scalar, step, rows, columns = rng.sample(NAMES, 6)
     schedule, shape = rng.choice(["map", "rows"]), [rows, columns]
     functions = [*UNARY, *(REDUCTIONS * 2 if schedule == "rows" or rng.random() < 0.05 else ())]
-    names = [first, first, second, scalar, *rng.choices([columns, f"{columns}.index", first, second, "nobody"], [2, 2, 9, 9, 1])]
+    names = [
+        first,
+        first,
+        second,
+        scalar,
+        *rng.choices([columns, f"{columns}.index", first, second, "nobody"], [2, 2, 9, 9, 1]),
+    ]
     return f"""
         format = 1
         name = "fuzz{number}"
