@@ -58,7 +58,8 @@ int main(void) {
     dspqueue_t queue;
     uint64_t queue_id;
     CHECK(htp_iface_open("file:///libggml-htp-v79.so?htp_iface_skel_handle_invoke&_modver=1.0&_dom=cdsp", &handle));
-    CHECK(dspqueue_create(CDSP_DOMAIN_ID, 0, 4096, 4096, NULL, NULL, NULL, &queue) || dspqueue_export(queue, &queue_id));
+    CHECK(dspqueue_create(CDSP_DOMAIN_ID, 0, 4096, 4096, NULL, NULL, NULL, &queue) ||
+          dspqueue_export(queue, &queue_id));
     CHECK(htp_iface_start(handle, 0, queue_id, 0, 1, 0, 0, HTP_POWER_MODE_BURST));
 
     float (*data)[N] = shared_memory(N_TENSORS * sizeof *data, FASTRPC_MAP_FD_DELAYED), slope = 0.25f, worst = 0;

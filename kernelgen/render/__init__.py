@@ -19,6 +19,7 @@ from kernelgen.plan.fits import fits
 from kernelgen.plan.formats import FORMATS, grid_bits
 from kernelgen.plan.job import Plan, plan
 from kernelgen.render.tree import MARK, SourceTree
+from kernelgen.render.wrap import wrap
 from kernelgen.spec.model import Spec
 from kernelgen.spec.options import as_tuned
 
@@ -83,12 +84,14 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
         for path in sorted((TEMPLATES / folder).iterdir()):
             name = f"{folder}/{path.name}"
             target = "main.c" if path.name == "main.c.j2" else name.removesuffix(".j2")
-            files[target] = f"/* {MARK} from {name}. */\n" + (fill(name) if path.suffix == ".j2" else path.read_text())
+            files[target] = f"/* {MARK} from {name}. */\n" + (
+                wrap(fill(name)) if path.suffix == ".j2" else path.read_text()
+            )
     for op in plans:
         own = op.template if isinstance(op.template, Path) else None
         heading = f"/* {MARK} from {op.origin} and {c_comment(own.name) if own else op.template}, for {arch.name}. */\n"
         body = _own_template(own, context | {"plan": op}) if own else fill(str(op.template), plan=op)
-        files[f"ops/{op.name}.c"] = heading + fill("ops/op.c.j2", plan=op, body=body)
+        files[f"ops/{op.name}.c"] = heading + wrap(fill("ops/op.c.j2", plan=op, body=body))
     files = _without_unused(files)
     sources = sorted(name for name in files if PurePosixPath(name).suffix == ".c")
     files["CMakeLists.txt"] = f"# {MARK} from CMakeLists.txt.j2.\n" + fill("CMakeLists.txt.j2", sources=sources)

@@ -19,11 +19,13 @@ void hmx_probe(struct hmx_queue *queue, uint8_t *vtcm, uint32_t vtcm_bytes) {
     store_bias(bias, splat_u32(F16_ONE));
     for (uint32_t p = 0; p < TILE_VECTORS; p++)
         store_at(weights, p, known_weights(p));
-    const struct hmx_job job = {.activations = vtcm, .weights = weights, .bias = bias, .out = out, .rows = 1, .columns = 1, .depth = 1};
+    const struct hmx_job job = {
+        .activations = vtcm, .weights = weights, .bias = bias, .out = out, .rows = 1, .columns = 1, .depth = 1};
     hmx_wait(queue->ports, hmx_submit(queue->ports, &job));
     HVX_Vector wrong = Q6_V_vzero();
     for (uint32_t p = 0; p < TILE_VECTORS; p++)
-        wrong = Q6_V_vor_VV(wrong, Q6_V_vxor_VV(load_at(out, p), Q6_Vh_vadd_VhVh(known_weights(p), splat_u16(1 << 10))));
+        wrong =
+            Q6_V_vor_VV(wrong, Q6_V_vxor_VV(load_at(out, p), Q6_Vh_vadd_VhVh(known_weights(p), splat_u16(1 << 10))));
     vtcm_forget();
     queue->verdict = first_word(or_across(wrong)) ? HMX_BROKEN : HMX_PROVEN;
     if (queue->verdict == HMX_BROKEN) {

@@ -31,7 +31,8 @@ ALWAYS_INLINE void store_bias(uint8_t *bias, HVX_Vector scales) {
 
 static inline void store_diagonal(uint8_t *tile, uint16_t f16) {
     for (uint32_t p = 0; p < TILE_VECTORS; p++) {
-        HVX_Vector odd = Q6_V_vand_QV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(2 * p + 1)), splat_u32((uint32_t)f16 << 16));
+        HVX_Vector odd =
+            Q6_V_vand_QV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(2 * p + 1)), splat_u32((uint32_t)f16 << 16));
         store_at(tile, p, Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(2 * p)), splat_u32(f16), odd));
     }
 }
@@ -42,11 +43,14 @@ HVX_Vector magnitude_of(const uint8_t *values, uint32_t vectors);
 
 ALWAYS_INLINE HVX_Vector inverse_of_power(HVX_Vector power) { return Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), power); }
 
-/* Puts rows `row` and `row + 1`, in f32, into runs of `depth` tiles. Each is divided by its magnitude, which is noted. */
-void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t depth, const uint8_t *even, const uint8_t *odd);
+/* Puts rows `row` and `row + 1`, in f32, into runs of `depth` tiles. Each is divided by its magnitude, which is noted.
+ * */
+void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t depth, const uint8_t *even,
+                   const uint8_t *odd);
 
 /* From a tile to `count` rows of f32, each times its magnitude. Up to 7 more rows are overwritten. */
-void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile, const uint8_t *restrict magnitudes,
+void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile,
+                const uint8_t *restrict magnitudes,
                 uint32_t count);
 
 /* Hands a job to HMX. Without HMX it is done at once on HVX, with a scale of 1. */

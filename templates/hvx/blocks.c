@@ -28,8 +28,10 @@ ALWAYS_INLINE HVX_Vector nibbles_at(struct block b, uint32_t offset) {
 
 /* A word for each of 32 fields of 1 or 2 bits, which lie one after the other. */
 ALWAYS_INLINE HVX_Vector fields_at(struct block b, uint32_t offset, uint32_t bits) {
-    HVX_Vector packed = bytes_at(b, offset), shifts = Q6_V_vand_VV(Q6_Vw_vasl_VwR(word_ramp(), (int32_t)bits - 1), splat_u32(31));
-    HVX_Vector words = Q6_V_vmux_QVV(first_bytes(VECTOR_BYTES / bits), broadcast_word(packed, 0), broadcast_word(packed, 1));
+    HVX_Vector packed = bytes_at(b, offset),
+               shifts = Q6_V_vand_VV(Q6_Vw_vasl_VwR(word_ramp(), (int32_t)bits - 1), splat_u32(31));
+    HVX_Vector words =
+        Q6_V_vmux_QVV(first_bytes(VECTOR_BYTES / bits), broadcast_word(packed, 0), broadcast_word(packed, 1));
     return Q6_V_vand_VV(Q6_Vw_vlsr_VwVw(words, shifts), splat_u32((1u << bits) - 1));
 }
 
@@ -76,7 +78,8 @@ static HVX_Vector q6_k_group(struct block b, uint32_t group) {
     return f32_mul(bytes_to_f32(bytes_less(codes, 32)), f32_mul(scales, half_at(b, 208)));
 }
 
-/* Each type gets a loop of its own, over four groups at a time. Backwards, no block is overwritten before it is read. */
+/* Each type gets a loop of its own, over four groups at a time. Backwards, no block is overwritten before it is read.
+ * */
 #define DECODER(name, groups, bytes, group)                                                    \
     NEVER_INLINE void decode_##name(uint8_t *row, uint32_t n_groups) {                         \
         const uint32_t last = (n_groups / groups * bytes - 1) / VECTOR_BYTES;                  \

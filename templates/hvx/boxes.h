@@ -15,7 +15,8 @@ void box_fetch(struct dma *, uint8_t *vtcm, struct strides, const struct tensor 
 void box_store(struct dma *, const uint8_t *vtcm, struct strides, const struct tensor *);
 void box_copy(struct dma *, const struct tensor *to, const struct tensor *from);
 
-static inline void fetch_part(struct dma *dma, uint8_t *vtcm, struct strides near, const struct tensor *t, struct box box) {
+static inline void fetch_part(struct dma *dma, uint8_t *vtcm, struct strides near, const struct tensor *t,
+                              struct box box) {
     struct tensor part = part_of(t, &box);
     box_fetch(dma, vtcm, near, &part);
 }

@@ -8,7 +8,9 @@ static uint32_t count_shares(const struct sweep *s) {
     return (s->in_order ? 1 : tiles_along(s, 0)) * tiles_along(s, 1) * tiles_along(s, 2) * tiles_along(s, 3);
 }
 
-uint32_t sweep_workers(const struct sweep *s, uint32_t n) { return box_is_empty(&s->box) ? 0 : min_u32(n, count_shares(s)); }
+uint32_t sweep_workers(const struct sweep *s, uint32_t n) {
+    return box_is_empty(&s->box) ? 0 : min_u32(n, count_shares(s));
+}
 
 static void place(const struct sweep *s, struct box *tile, uint32_t axis, uint32_t offset) {
     tile->first[axis] = s->box.first[axis] + offset;

@@ -1,4 +1,5 @@
-/* A patch is the part of an image under some windows, staged in VTCM with its padding. Its axes are x, y, z and channel. */
+/* A patch is the part of an image under some windows, staged in VTCM with its padding. Its axes are x, y, z and
+ * channel. */
 #pragma once
 
 #include "boxes.h"
@@ -17,7 +18,8 @@ enum { PATCH_SLACK = 11 * VECTOR_BYTES };
 struct patch patch_for(const struct tensor *image, uint32_t width, uint32_t height, uint32_t depth, uint32_t channels);
 
 /* `origin` may lie outside the image: a negative one is given modulo 2^32. */
-void patch_fetch(struct dma *, uint8_t *buffer, const struct patch *, const struct tensor *image, const uint32_t *origin,
+void patch_fetch(struct dma *, uint8_t *buffer, const struct patch *, const struct tensor *image,
+                 const uint32_t *origin,
                  float padding);
 
 /* A tensor's axes in another order. An axis of NO_AXIS has one element. */

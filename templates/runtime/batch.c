@@ -120,7 +120,8 @@ static status run_ops(struct session *session, const struct batch *batch, status
     struct meeting meeting = {.group = {0, 1}, .batch = (uint32_t)batch->counts.seq};
     for (uint32_t i = 0; i < batch->counts.n_ops; i++) {
         uint64_t start = mode ? profile_start(&batch->records[i], mode, batch->ops[i].opcode) : 0;
-        status outcome = run_op(&session->service, batch, &batch->ops[i], &meeting, mode ? NULL : batch->records[i].pmu, first);
+        status outcome =
+            run_op(&session->service, batch, &batch->ops[i], &meeting, mode ? NULL : batch->records[i].pmu, first);
         first = first == HTP_STATUS_OK ? outcome : first;
         if (meeting.group.count > 1 && (batch->ops[i].opcode != HTP_OP_MDEV_GROUP || first != HTP_STATUS_OK))
             first = group_meet(&meeting, first);

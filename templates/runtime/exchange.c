@@ -18,7 +18,8 @@ status run_fence(const struct op *op) {
     return HTP_STATUS_OK;
 }
 
-static status run_as(struct op op, uint32_t opcode, const struct tensor *sources, uint32_t n, const struct tensor *target) {
+static status run_as(struct op op, uint32_t opcode, const struct tensor *sources, uint32_t n,
+                     const struct tensor *target) {
     op.opcode = opcode;
     for (uint32_t i = 0; i < HTP_OP_MAX_INPUTS; i++)
         op.src[i] = i < n ? &sources[i] : NULL;
@@ -46,14 +47,16 @@ static bool overlap(const struct tensor *a, const struct tensor *b) {
 }
 
 static struct tensor shard_of(const struct tensor *t, uint32_t rank, uint32_t n_ranks) {
-    const uint32_t total = count_elements(t), each = round_up(ceil_div(total, n_ranks), SHARD_STEP), size = tensor_element_bytes(t);
+    const uint32_t total = count_elements(t), each = round_up(ceil_div(total, n_ranks), SHARD_STEP),
+                   size = tensor_element_bytes(t);
     const uint32_t first = min_u32(rank * each, total), count = min_u32(each, total - first), bytes = count * size;
     return (struct tensor){t->data + first * size, t->type, t->flags, {count, 1, 1, 1}, {size, bytes, bytes, bytes}};
 }
 
 static status check_alike(const struct tensor *t, const struct tensor *model) {
     bool alike = tensor_contiguous(t) && t->type == model->type && count_elements(t) == count_elements(model);
-    return alike ? HTP_STATUS_OK : REFUSE(NO_SUPPORT, "all-reduce: its tensors must be contiguous, and of one size and type");
+    return alike ? HTP_STATUS_OK
+                 : REFUSE(NO_SUPPORT, "all-reduce: its tensors must be contiguous, and of one size and type");
 }
 
 /* Only this rank touches its shard, in any tensor, so the results may be the sources. */
@@ -96,7 +99,8 @@ static status reduce(const struct op *op, uint32_t rank, uint32_t n_ranks) {
     alone.group = (struct group){0, 1};
     TRY(check_tensor("all-reduce", "the result", op->dst[0], TYPE(F32) | TYPE(F16), REQUIRED));
     TRY(check_tensor("all-reduce", "the addend", addend, 1ull << op->dst[0]->type, adds ? REQUIRED : OPTIONAL));
-    return op->kernel_params[N_TARGETS] > 1 ? reduce_shard(&alone, rank, n_ranks, addend) : reduce_whole(&alone, n_ranks, addend);
+    return op->kernel_params[N_TARGETS] > 1 ? reduce_shard(&alone, rank, n_ranks, addend)
+                                            : reduce_whole(&alone, n_ranks, addend);
 }
 
 static status meet_ranks(const uint32_t *fences, uint32_t rank, uint32_t n_ranks, int32_t sequence) {

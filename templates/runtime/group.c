@@ -15,7 +15,8 @@ status group_join(const struct op *op) {
     struct meeting *m = op->meeting;
     const struct group group = {(uint32_t)op->params[0], op->src[0] ? op->src[0]->ne[1] : 0};
     if (m->group.count > 1 || group.index >= group.count || group.count > MAX_DEVICES)
-        return REFUSE(INVAL_PARAMS, "group: cannot join as device %u of %u", (unsigned)group.index, (unsigned)group.count);
+        return REFUSE(INVAL_PARAMS, "group: cannot join as device %u of %u", (unsigned)group.index,
+                      (unsigned)group.count);
     TRY(fence_locate(op->src[0], group.count, &m->fences));
     m->group = group;
     m->sequence = m->batch << MEETING_BITS;

@@ -51,7 +51,9 @@ static inline uint32_t tensor_present(const struct tensor *t) { return t != NULL
 static inline uint32_t tensor_type(const struct tensor *t) { return t ? t->type : 0; }
 static inline uint32_t tensor_tiled(const struct tensor *t) { return t && t->flags & HTP_TENSOR_TILED; }
 static inline uint32_t tensor_row_bytes(const struct tensor *t) { return t ? row_bytes(t->type, t->ne[0]) : 0; }
-static inline uint32_t tensor_element_bytes(const struct tensor *t) { return t ? tables.types[t->type].block_bytes : 0; }
+static inline uint32_t tensor_element_bytes(const struct tensor *t) {
+    return t ? tables.types[t->type].block_bytes : 0;
+}
 
 static inline uint32_t tensor_unit_stride(const struct tensor *t) {
     return t && (t->ne[0] == 1 || t->nb[0] == tensor_element_bytes(t));

@@ -1,4 +1,5 @@
-/* The constants that nearly every op reads. A batch begins with an empty cache, so they lie together and are prefetched. */
+/* The constants that nearly every op reads. A batch begins with an empty cache, so they lie together and are
+ * prefetched. */
 #pragma once
 
 #include "abi.h"

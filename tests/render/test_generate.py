@@ -5,6 +5,7 @@ from harness import kernelgen
 
 from kernelgen.arch import ARCHS
 from kernelgen.render import generate
+from kernelgen.render.wrap import wrap
 from kernelgen.spec.load import load_specs
 
 
@@ -39,3 +40,8 @@ def test_no_kernel_allocates_aborts_or_asks_how_it_is_run():
     for name, text in generate(load_specs(), ARCHS["v79"]).files.items():
         if name.startswith(("ops/", "hvx/", "hmx/")):
             assert not re.search(r"\b(malloc|free|abort|exit|assert)\s*\(|__hexagon__|#\s*if", text), name
+
+
+def test_a_long_line_is_broken_under_its_bracket_and_never_in_a_string():
+    text = '"' + "a, b + " * 12 + '"'
+    assert wrap(f"    say({text}, {text});") == f"    say({text},\n        {text});"

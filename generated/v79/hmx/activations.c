@@ -26,7 +26,8 @@ ALWAYS_INLINE HVX_Vector facts_of(HVX_Vector codes, HVX_Vector remainders, HVX_V
     sums = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(field, splat_u32(1)), both_halves(sums), sums);
     sums = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(field, splat_u32(3)), lost, sums);
     UNROLL for (uint32_t t = 0; t < 4; t++)
-        sums = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(8 * t + 2)), Q6_V_vror_VR(scales, -(int32_t)(28 * t + 8)), sums);
+        sums = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(8 * t + 2)),
+                             Q6_V_vror_VR(scales, -(int32_t)(28 * t + 8)), sums);
     return sums;
 }
 

@@ -20,30 +20,44 @@ ALWAYS_INLINE HVX_Vector from_split(HVX_Vector v) { return Q6_Vb_vshuff_Vb(Q6_Vb
 ALWAYS_INLINE struct two_vectors block_scales(const uint8_t *tile, uint32_t pitch, uint32_t offset, int32_t bytes) {
     HVX_Vector all = Q6_V_vzero();
     UNROLL for (uint32_t t = 0; t < BLOCK_TILES; t++)
-        all = Q6_V_valign_VVR(Q6_V_vror_VR(load_at(tile + t * pitch, offset / VECTOR_BYTES), (int32_t)offset), all, bytes);
+        all = Q6_V_valign_VVR(Q6_V_vror_VR(load_at(tile + t * pitch, offset / VECTOR_BYTES), (int32_t)offset), all,
+                              bytes);
     return f16_widen_in_order(all);
 }
 
 static const _Alignas(VECTOR_BYTES) uint8_t grid_bits[2][256] = {
     {
-        0, 42, 1, 44, 3, 45, 2, 42, 3, 50, 5, 56, 6, 49, 4, 54, 5, 65, 6, 66, 7, 68, 9, 69, 10, 72, 12, 76, 14, 74, 13, 76,
-        14, 79, 8, 80, 9, 82, 11, 84, 13, 92, 17, 95, 18, 88, 20, 86, 23, 91, 24, 96, 26, 98, 30, 100, 16, 103, 17, 107, 21, 104, 25, 118,
-        33, 125, 34, 112, 36, 119, 37, 97, 38, 98, 40, 100, 41, 104, 42, 105, 44, 112, 41, 115, 42, 124, 44, 125, 46, 64, 48, 65, 49, 67, 50, 74,
-        52, 77, 59, 72, 63, 73, 56, 87, 61, 90, 51, 80, 52, 81, 56, 97, 58, 98, 62, 100, 32, 104, 35, 111, 34, 112, 38, 121, 38, 126, 41, 124,
-        98, 231, 100, 238, 110, 248, 122, 242, 129, 194, 130, 196, 132, 200, 134, 206, 133, 208, 134, 223, 136, 214, 138, 220, 143, 224, 140, 227, 137, 244, 138, 245,
-        140, 250, 144, 233, 148, 128, 157, 129, 152, 131, 155, 137, 145, 137, 148, 146, 154, 150, 159, 152, 158, 149, 160, 161, 162, 162, 164, 164, 168, 167, 175, 168,
-        181, 172, 182, 176, 176, 187, 161, 190, 162, 179, 164, 184, 168, 188, 171, 161, 176, 178, 190, 181, 189, 194, 185, 196, 187, 198, 188, 200, 192, 205, 194, 215,
-        197, 216, 199, 219, 196, 224, 200, 229, 202, 234, 210, 253, 217, 233, 222, 244, 221, 193, 236, 204, 237, 203, 243, 211, 241, 208, 254, 230, 224, 236, 229, 242,
+        0, 42, 1, 44, 3, 45, 2, 42, 3, 50, 5, 56, 6, 49, 4, 54, 5, 65, 6, 66, 7, 68, 9, 69, 10, 72, 12, 76, 14, 74, 13,
+            76,
+        14, 79, 8, 80, 9, 82, 11, 84, 13, 92, 17, 95, 18, 88, 20, 86, 23, 91, 24, 96, 26, 98, 30, 100, 16, 103, 17, 107,
+            21, 104, 25, 118,
+        33, 125, 34, 112, 36, 119, 37, 97, 38, 98, 40, 100, 41, 104, 42, 105, 44, 112, 41, 115, 42, 124, 44, 125, 46,
+            64, 48, 65, 49, 67, 50, 74,
+        52, 77, 59, 72, 63, 73, 56, 87, 61, 90, 51, 80, 52, 81, 56, 97, 58, 98, 62, 100, 32, 104, 35, 111, 34, 112, 38,
+            121, 38, 126, 41, 124,
+        98, 231, 100, 238, 110, 248, 122, 242, 129, 194, 130, 196, 132, 200, 134, 206, 133, 208, 134, 223, 136, 214,
+            138, 220, 143, 224, 140, 227, 137, 244, 138, 245,
+        140, 250, 144, 233, 148, 128, 157, 129, 152, 131, 155, 137, 145, 137, 148, 146, 154, 150, 159, 152, 158, 149,
+            160, 161, 162, 162, 164, 164, 168, 167, 175, 168,
+        181, 172, 182, 176, 176, 187, 161, 190, 162, 179, 164, 184, 168, 188, 171, 161, 176, 178, 190, 181, 189, 194,
+            185, 196, 187, 198, 188, 200, 192, 205, 194, 215,
+        197, 216, 199, 219, 196, 224, 200, 229, 202, 234, 210, 253, 217, 233, 222, 244, 221, 193, 236, 204, 237, 203,
+            243, 211, 241, 208, 254, 230, 224, 236, 229, 242,
     },
     {
         0, 32, 1, 32, 0, 33, 2, 42, 3, 32, 0, 32, 0, 49, 4, 48, 5, 0, 6, 0, 7, 0, 0, 4, 0, 0, 0, 4, 2, 8, 4, 8,
         4, 8, 8, 0, 9, 2, 11, 4, 13, 0, 0, 3, 0, 8, 0, 20, 0, 16, 0, 0, 8, 2, 10, 4, 16, 4, 17, 2, 21, 8, 25, 2,
         0, 5, 0, 16, 0, 17, 4, 32, 4, 32, 0, 32, 1, 32, 2, 40, 4, 32, 8, 32, 8, 44, 8, 48, 12, 64, 0, 65, 1, 67, 2, 64,
-        4, 68, 1, 72, 6, 73, 8, 70, 8, 66, 18, 80, 16, 81, 16, 64, 24, 64, 28, 64, 32, 64, 32, 65, 34, 64, 32, 64, 38, 68, 32, 88,
-        98, 34, 100, 36, 104, 32, 112, 50, 0, 64, 0, 64, 0, 64, 2, 70, 4, 64, 4, 64, 0, 82, 2, 84, 1, 64, 4, 64, 8, 64, 8, 65,
-        8, 72, 0, 97, 4, 128, 4, 129, 8, 131, 8, 128, 16, 137, 16, 128, 18, 130, 17, 128, 22, 144, 0, 128, 2, 128, 4, 128, 8, 128, 10, 128,
-        1, 132, 4, 128, 16, 129, 32, 136, 32, 146, 32, 144, 32, 148, 32, 161, 32, 160, 34, 176, 36, 128, 41, 128, 48, 132, 56, 128, 0, 140, 2, 129,
-        0, 136, 2, 144, 4, 128, 8, 133, 10, 128, 0, 128, 1, 168, 12, 164, 24, 193, 8, 192, 9, 200, 3, 194, 16, 208, 16, 194, 32, 224, 32, 224,
+        4, 68, 1, 72, 6, 73, 8, 70, 8, 66, 18, 80, 16, 81, 16, 64, 24, 64, 28, 64, 32, 64, 32, 65, 34, 64, 32, 64, 38,
+            68, 32, 88,
+        98, 34, 100, 36, 104, 32, 112, 50, 0, 64, 0, 64, 0, 64, 2, 70, 4, 64, 4, 64, 0, 82, 2, 84, 1, 64, 4, 64, 8, 64,
+            8, 65,
+        8, 72, 0, 97, 4, 128, 4, 129, 8, 131, 8, 128, 16, 137, 16, 128, 18, 130, 17, 128, 22, 144, 0, 128, 2, 128, 4,
+            128, 8, 128, 10, 128,
+        1, 132, 4, 128, 16, 129, 32, 136, 32, 146, 32, 144, 32, 148, 32, 161, 32, 160, 34, 176, 36, 128, 41, 128, 48,
+            132, 56, 128, 0, 140, 2, 129,
+        0, 136, 2, 144, 4, 128, 8, 133, 10, 128, 0, 128, 1, 168, 12, 164, 24, 193, 8, 192, 9, 200, 3, 194, 16, 208, 16,
+            194, 32, 224, 32, 224,
     },
 };
 
@@ -104,7 +118,8 @@ ALWAYS_INLINE struct scales q4_1_scales(const uint8_t *strip, uint32_t t) {
 ALWAYS_INLINE HVX_Vector q5_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 768;
     HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_split(load_at(tile + 512, g * 1 / 8))), g * 1 % 8, 1), 4);
+    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_split(load_at(tile + 512, g * 1 / 8))), g * 1 % 8, 1),
+                                4);
     return bytes_less(codes, is_unsigned ? 0 : 16);
 }
 
@@ -141,7 +156,8 @@ ALWAYS_INLINE struct scales q8_0_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-static const _Alignas(VECTOR_BYTES) int16_t iq4_nl_table[F16_LANES] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+static const _Alignas(VECTOR_BYTES) int16_t iq4_nl_table[F16_LANES] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13,
+                                                                       25, 38, 53, 69, 89, 113};
 
 ALWAYS_INLINE HVX_Vector iq4_nl_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 640;
@@ -156,7 +172,8 @@ ALWAYS_INLINE struct scales iq4_nl_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-static const _Alignas(VECTOR_BYTES) int16_t mxfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+static const _Alignas(VECTOR_BYTES) int16_t mxfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6,
+                                                                      -8, -12};
 
 ALWAYS_INLINE HVX_Vector mxfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 640;
@@ -167,7 +184,8 @@ ALWAYS_INLINE HVX_Vector mxfp4_codes(const uint8_t *strip, uint32_t t, uint32_t 
 ALWAYS_INLINE struct scales mxfp4_scales(const uint8_t *strip, uint32_t t) {
     const uint8_t *stored = strip + t * 640 + 512;
     const HVX_Vector none = Q6_V_vzero();
-    HVX_Vector half = Q6_Vw_vasl_VwR(Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(bytes_to_words(hvx_load(stored)).lo, splat_u32(1)), none), 23);
+    HVX_Vector half =
+        Q6_Vw_vasl_VwR(Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(bytes_to_words(hvx_load(stored)).lo, splat_u32(1)), none), 23);
     return (struct scales){ {half, half}, {none, none} };
 }
 
@@ -246,7 +264,8 @@ ALWAYS_INLINE HVX_Vector q2_k_codes(const uint8_t *strip, uint32_t t, uint32_t g
 
 ALWAYS_INLINE struct scales q2_k_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
     const uint8_t *stored = strip + t * 384 + 256;
-    struct two_vectors of = bytes_to_words(bit_field(hvx_load(stored), 0, 4)), least = bytes_to_words(bit_field(hvx_load(stored), 4, 4));
+    struct two_vectors of = bytes_to_words(bit_field(hvx_load(stored), 0, 4)),
+                       least = bytes_to_words(bit_field(hvx_load(stored), 4, 4));
     return (struct scales){
         {f32_mul(Q6_Vsf_equals_Vw(of.lo), block.lo), f32_mul(Q6_Vsf_equals_Vw(of.hi), block.lo)},
         {f32_mul(Q6_Vsf_equals_Vw(least.lo), block.hi), f32_mul(Q6_Vsf_equals_Vw(least.hi), block.hi)},
@@ -256,7 +275,8 @@ ALWAYS_INLINE struct scales q2_k_scales(const uint8_t *strip, uint32_t t, struct
 ALWAYS_INLINE HVX_Vector q3_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 512;
     HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_words(load_at(tile + 256, g * 1 / 8))), g * 1 % 8, 1), 2);
+    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_words(load_at(tile + 256, g * 1 / 8))), g * 1 % 8, 1),
+                                2);
     return bytes_less(codes, is_unsigned ? 0 : 4);
 }
 
@@ -270,9 +290,11 @@ ALWAYS_INLINE struct scales q3_k_scales(const uint8_t *strip, uint32_t t) {
 ALWAYS_INLINE HVX_Vector iq2_xxs_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 384;
     struct two_vectors words = grid_words(tile);
-    HVX_Vector large = Q6_V_vmux_QVV(bits_clear(look_up_bytes(words.lo, grid_bits[1]), g), splat_u32(0x19191919), splat_u32(0x2B2B2B2B));
+    HVX_Vector large = Q6_V_vmux_QVV(bits_clear(look_up_bytes(words.lo, grid_bits[1]), g), splat_u32(0x19191919),
+                                     splat_u32(0x2B2B2B2B));
     HVX_Vector size = Q6_V_vmux_QVV(bits_clear(look_up_bytes(words.lo, grid_bits[0]), g), splat_u32(0x08080808), large);
-    return bytes_less(Q6_V_vmux_QVV(bits_clear(sign_bytes(words.hi), g), size, Q6_Vb_vsub_VbVb(Q6_V_vzero(), size)), is_unsigned * 128);
+    return bytes_less(Q6_V_vmux_QVV(bits_clear(sign_bytes(words.hi), g), size, Q6_Vb_vsub_VbVb(Q6_V_vzero(), size)),
+                      is_unsigned * 128);
 }
 
 ALWAYS_INLINE struct scales iq2_xxs_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
@@ -283,7 +305,8 @@ ALWAYS_INLINE struct scales iq2_xxs_scales(const uint8_t *strip, uint32_t t, str
     return (struct scales){ {of, of}, {none, none} };
 }
 
-static const _Alignas(VECTOR_BYTES) int16_t nvfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+static const _Alignas(VECTOR_BYTES) int16_t nvfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6,
+                                                                      -8, -12};
 
 ALWAYS_INLINE HVX_Vector nvfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
     const uint8_t *tile = strip + t * 640;
@@ -295,7 +318,8 @@ ALWAYS_INLINE struct scales nvfp4_scales(const uint8_t *strip, uint32_t t) {
     const uint8_t *stored = strip + t * 640 + 512;
     const HVX_Vector none = Q6_V_vzero();
     /* Shifted, its bits are an f16 that is 256 times too small. The table is twice too large, and 0x7F is zero. */
-    HVX_Vector bytes = Q6_V_vand_QnV(Q6_Q_vcmp_eq_VbVb(hvx_load(stored), splat_u32(0x7F7F7F7F)), bit_field(hvx_load(stored), 0, 7));
+    HVX_Vector bytes =
+        Q6_V_vand_QnV(Q6_Q_vcmp_eq_VbVb(hvx_load(stored), splat_u32(0x7F7F7F7F)), bit_field(hvx_load(stored), 0, 7));
     struct two_vectors both = f16_widen_in_order(Q6_Vh_vasl_VhR(Q6_V_lo_W(Q6_Wuh_vunpack_Vub(bytes)), 7));
     return (struct scales){ {f32_mul(both.lo, splat_f32(128)), f32_mul(both.hi, splat_f32(128))}, {none, none} };
 }

@@ -73,7 +73,8 @@ void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t d
             hvx_store(out + (t + u) * TILE_BYTES, pairs[u]);
     }
     for (; t < depth; t++)
-        hvx_store(out + t * TILE_BYTES, qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
+        hvx_store(out + t * TILE_BYTES,
+                  qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
 }
 
 void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile,
@@ -95,7 +96,8 @@ static HVX_Vector multiply_row_pair(const uint8_t *activations, const uint8_t *w
         HVX_Vector rows = Q6_Vh_vdeal_Vh(hvx_load(activations + t * TILE_BYTES));
         for (uint32_t p = 0; p < TILE_VECTORS; p++, rows = Q6_V_vror_VR(rows, 4)) {
             UNROLL for (uint32_t r = 0; r < 2; r++) {
-                hvx_qf32_pair both = Q6_Wqf32_vmpy_VhfVhf(load_at(weights + t * TILE_BYTES, p), broadcast_word(rows, r * TILE_VECTORS));
+                hvx_qf32_pair both =
+                    Q6_Wqf32_vmpy_VhfVhf(load_at(weights + t * TILE_BYTES, p), broadcast_word(rows, r * TILE_VECTORS));
                 sums[r] = to_f32(Q6_Vqf32_vadd_Vqf32Vsf(qf32_add(qf32_lo(both), qf32_hi(both)), sums[r]));
             }
         }

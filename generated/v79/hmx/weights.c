@@ -15,7 +15,8 @@ ALWAYS_INLINE void expand_groups(uint8_t *out, HVX_Vector first, HVX_Vector seco
     };
     UNROLL for (uint32_t p = 0; p < 4; p++) {
         hvx_qf32_pair w = Q6_Wqf32_vmpy_VhfVhf(Q6_Vhf_equals_Vh(pairs[p]), scale);
-        store_at(out, p, has_minimum ? qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(w), minimum), Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(w), minimum))
+        store_at(out, p, has_minimum ? qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(w), minimum),
+                                                   Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(w), minimum))
                                      : Q6_Vhf_equals_Wqf32(w));
     }
     if (has_minimum)
@@ -34,23 +35,27 @@ static void q4_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q4_0_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_0_codes(strip, t, g, false), q4_0_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_0_codes(strip, t, g, false),
+                          q4_0_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q4_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -8)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_0_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_0_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector q4_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q4_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q4_0_tile_dot(strip, t, q4_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -74,24 +79,28 @@ static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q4_1_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_1_codes(strip, t, g, false), q4_1_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_1_codes(strip, t, g, false),
+                          q4_1_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q4_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_1_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_1_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
-static HVX_Vector q4_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q4_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q4_1_tile_dot(strip, t, q4_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -117,23 +126,27 @@ static void q5_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q5_0_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_0_codes(strip, t, g, false), q5_0_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_0_codes(strip, t, g, false),
+                          q5_0_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q5_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -16)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_0_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_0_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector q5_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q5_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q5_0_tile_dot(strip, t, q5_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -159,24 +172,28 @@ static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q5_1_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_1_codes(strip, t, g, false), q5_1_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_1_codes(strip, t, g, false),
+                          q5_1_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q5_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_1_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_1_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
-static HVX_Vector q5_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q5_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q5_1_tile_dot(strip, t, q5_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -202,23 +219,27 @@ static void q8_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q8_0_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q8_0_codes(strip, t, g, false), q8_0_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q8_0_codes(strip, t, g, false),
+                          q8_0_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q8_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q8_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q8_0_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q8_0_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector q8_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q8_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 4608, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q8_0_tile_dot(strip, t, q8_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -242,26 +263,31 @@ static void iq4_nl_expand(uint8_t *restrict tiles, const uint8_t *restrict strip
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = iq4_nl_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq4_nl_codes(strip, t, g, false), iq4_nl_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq4_nl_codes(strip, t, g, false),
+                          iq4_nl_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector iq4_nl_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector iq4_nl_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq4_nl_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq4_nl_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector iq4_nl_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector iq4_nl_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(iq4_nl_tile_dot(strip, t, iq4_nl_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = f32_madd(iq4_nl_tile_dot(strip, t, iq4_nl_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
+                             total);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
@@ -282,26 +308,31 @@ static void mxfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = mxfp4_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, mxfp4_codes(strip, t, g, false), mxfp4_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, mxfp4_codes(strip, t, g, false),
+                          mxfp4_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector mxfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector mxfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], mxfp4_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], mxfp4_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector mxfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector mxfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(mxfp4_tile_dot(strip, t, mxfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = f32_madd(mxfp4_tile_dot(strip, t, mxfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
+                             total);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
@@ -322,24 +353,28 @@ static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q4_k_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_k_codes(strip, t, g, false), q4_k_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_k_codes(strip, t, g, false),
+                          q4_k_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q4_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_k_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_k_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
-static HVX_Vector q4_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q4_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q4_k_tile_dot(strip, t, q4_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -365,24 +400,28 @@ static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q5_k_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_k_codes(strip, t, g, false), q5_k_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_k_codes(strip, t, g, false),
+                          q5_k_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q5_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_k_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_k_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
 }
 
-static HVX_Vector q5_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q5_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q5_k_tile_dot(strip, t, q5_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -408,23 +447,28 @@ static void q6_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q6_k_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q6_k_codes(strip, t, g, false), q6_k_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q6_k_codes(strip, t, g, false),
+                          q6_k_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q6_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q6_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->first_sum * -32)), splat_u32((uint32_t)(facts->second_sum * -32)),
+        splat_u32((uint32_t)(facts->first_sum * -32)),
+        splat_u32((uint32_t)(facts->second_sum * -32)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q6_k_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q6_k_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return scaled;
 }
 
-static HVX_Vector q6_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q6_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3584, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q6_k_tile_dot(strip, t, q6_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -450,23 +494,27 @@ static void q1_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q1_0_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q1_0_codes(strip, t, g, false), q1_0_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q1_0_codes(strip, t, g, false),
+                          q1_0_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q1_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q1_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q1_0_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q1_0_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector q1_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q1_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 640, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q1_0_tile_dot(strip, t, q1_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -490,23 +538,27 @@ static void q2_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q2_0_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_0_codes(strip, t, g, false), q2_0_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_0_codes(strip, t, g, false),
+                          q2_0_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q2_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q2_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -1)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_0_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_0_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector q2_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q2_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 1280, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q2_0_tile_dot(strip, t, q2_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -533,28 +585,35 @@ static void q2_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
             block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 320, 16);
         struct scales s = q2_k_scales(strip, t, block);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_k_codes(strip, t, g, false), q2_k_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_k_codes(strip, t, g, false),
+                          q2_k_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q2_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q2_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->first_sum * -0)), splat_u32((uint32_t)(facts->second_sum * -0)),
+        splat_u32((uint32_t)(facts->first_sum * -0)),
+        splat_u32((uint32_t)(facts->second_sum * -0)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_k_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_k_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
-    return f32_add(scaled, f32_blend(splat_f32((float)facts->first_sum), s.minimum[0], splat_f32((float)facts->second_sum), s.minimum[1]));
+    return f32_add(scaled, f32_blend(splat_f32((float)facts->first_sum), s.minimum[0],
+                                     splat_f32((float)facts->second_sum), s.minimum[1]));
 }
 
-static HVX_Vector q2_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q2_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         if (t % BLOCK_TILES == 0)
             block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 320, 16);
-        total = f32_madd(q2_k_tile_dot(strip, t, q2_k_scales(strip, t, block), x + t / 4, t % 4), splat_f32(x[t / 4].facts[t % 4].scale), total);
+        total = f32_madd(q2_k_tile_dot(strip, t, q2_k_scales(strip, t, block), x + t / 4, t % 4),
+                         splat_f32(x[t / 4].facts[t % 4].scale), total);
     }
     return total;
 }
@@ -573,23 +632,28 @@ static void q3_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = q3_k_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q3_k_codes(strip, t, g, false), q3_k_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q3_k_codes(strip, t, g, false),
+                          q3_k_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector q3_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector q3_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->first_sum * -4)), splat_u32((uint32_t)(facts->second_sum * -4)),
+        splat_u32((uint32_t)(facts->first_sum * -4)),
+        splat_u32((uint32_t)(facts->second_sum * -4)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q3_k_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q3_k_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return scaled;
 }
 
-static HVX_Vector q3_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector q3_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2048, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
             total = f32_madd(q3_k_tile_dot(strip, t, q3_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
@@ -618,28 +682,33 @@ static void iq2_xxs_expand(uint8_t *restrict tiles, const uint8_t *restrict stri
             block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 256, 8);
         struct scales s = iq2_xxs_scales(strip, t, block);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq2_xxs_codes(strip, t, g, false), iq2_xxs_codes(strip, t, g + 1, false), false,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq2_xxs_codes(strip, t, g, false),
+                          iq2_xxs_codes(strip, t, g + 1, false), false,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector iq2_xxs_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector iq2_xxs_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq2_xxs_codes(strip, t, g, true), x->words[own * 8 + byte_of_group(g, false) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq2_xxs_codes(strip, t, g, true),
+                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return scaled;
 }
 
-static HVX_Vector iq2_xxs_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector iq2_xxs_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         if (t % BLOCK_TILES == 0)
             block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 256, 8);
-        total = f32_madd(iq2_xxs_tile_dot(strip, t, iq2_xxs_scales(strip, t, block), x + t / 4, t % 4), splat_f32(x[t / 4].facts[t % 4].scale), total);
+        total = f32_madd(iq2_xxs_tile_dot(strip, t, iq2_xxs_scales(strip, t, block), x + t / 4, t % 4),
+                         splat_f32(x[t / 4].facts[t % 4].scale), total);
     }
     return total;
 }
@@ -658,26 +727,32 @@ static void nvfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
         struct scales s = nvfp4_scales(strip, t);
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, nvfp4_codes(strip, t, g, false), nvfp4_codes(strip, t, g + 1, false), true,
+            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, nvfp4_codes(strip, t, g, false),
+                          nvfp4_codes(strip, t, g + 1, false), true,
                           f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
     }
 }
 
-ALWAYS_INLINE HVX_Vector nvfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s, const struct coded_tiles *x, uint32_t own) {
+ALWAYS_INLINE HVX_Vector nvfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
+                                               const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
-        splat_u32((uint32_t)(facts->first_sum * -128)), splat_u32((uint32_t)(facts->second_sum * -128)),
+        splat_u32((uint32_t)(facts->first_sum * -128)),
+        splat_u32((uint32_t)(facts->second_sum * -128)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
-        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], nvfp4_codes(strip, t, g, true), x->words[own * 4 + byte_of_group(g, true) / 4]);
+        dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], nvfp4_codes(strip, t, g, true),
+                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return scaled;
 }
 
-static HVX_Vector nvfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x, HVX_Vector total) {
+static HVX_Vector nvfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
+                                   HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(nvfp4_tile_dot(strip, t, nvfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = f32_madd(nvfp4_tile_dot(strip, t, nvfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
+                             total);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
@@ -699,7 +774,8 @@ static HVX_Vector nvfp4_row(const uint8_t *strip, uint32_t t, uint32_t r) {
 static HVX_Vector f16_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     HVX_Vector pairs = Q6_V_vzero();
     for (uint32_t p = 0; p < TILE_VECTORS; p++)
-        pairs = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(p)), broadcast_word(load_at(strip + t * TILE_BYTES, p), r), pairs);
+        pairs = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(p)),
+                              broadcast_word(load_at(strip + t * TILE_BYTES, p), r), pairs);
     return f16_widen_in_order(pairs).lo;
 }
 
@@ -733,7 +809,9 @@ dma_ticket weights_fetch_strip(struct dma *dma, uint8_t *strip, const struct ten
     const struct weight_format *format = &formats[t->type];
     uint32_t first = at->row / TILE_SIDE * stored_along(format, t->ne[0]) + stored_along(format, at->column);
     return dma_fetch(dma, strip, row_at(t, 0, at->i2 % t->ne[2], at->i3 % t->ne[3]) + first * format->stored_bytes,
-                     (struct dma_shape){format->stored_bytes, stored_along(format, at->columns) * ceil_div(at->rows, TILE_SIDE), format->pitch, format->stored_bytes});
+                     (struct dma_shape){format->stored_bytes,
+                                        stored_along(format, at->columns) * ceil_div(at->rows, TILE_SIDE),
+                                        format->pitch, format->stored_bytes});
 }
 
 void weights_fetch_row(struct dma *dma, uint8_t *row, uint8_t *staging, const struct tensor *t,

@@ -17,7 +17,9 @@ struct weight_format {
     HVX_Vector (*row)(const uint8_t *strip, uint32_t t, uint32_t r);
 };
 
-static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) { return k / TILE_SIDE >> f->sharing_bits; }
+static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) {
+    return k / TILE_SIDE >> f->sharing_bits;
+}
 
 /* Null unless the tensor is tiled in a known format, with the strides that this gives it. */
 const struct weight_format *weight_format_of(const struct tensor *);

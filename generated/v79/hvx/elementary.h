@@ -36,14 +36,17 @@ static const _Alignas(VECTOR_BYTES) uint16_t exp2_pieces[4][F16_LANES] = {
  * x / ln 2 has the result's exponent above bit 23, and below it a piece of 2^f and a place in that. */
 ALWAYS_INLINE HVX_Vector exp_of_number(HVX_Vector x) {
     HVX_Vector units = Q6_Vw_equals_Vsf(Q6_Vw_vadd_VwVw(f32_max(x, splat_f32(-100)), splat_u32(24 << 23)));
-    HVX_Vector t = Q6_Vw_vmax_VwVw(Q6_Vw_vadd_VwVw(q31_multiply(units, splat_u32(1549082005)), splat_f32(1)), Q6_V_vzero());
+    HVX_Vector t =
+        Q6_Vw_vmax_VwVw(Q6_Vw_vadd_VwVw(q31_multiply(units, splat_u32(1549082005)), splat_f32(1)), Q6_V_vzero());
     HVX_Vector piece = Q6_V_vdelta_VV(Q6_Vuw_vlsr_VuwR(t, 18), splat_u32(0x03020100));
     HVX_Vector bytes = Q6_V_vor_VV(Q6_V_vand_VV(piece, splat_u32(0x1C1C1C1C)), splat_u32(0x03020100));
     HVX_Vector place = f32_neg(Q6_Vw_vasl_VwR(t, 12)), c[4];
     UNROLL for (uint32_t i = 0; i < 4; i++)
         c[i] = Q6_Vb_vlut32_VbVbR(bytes, hvx_load(exp2_pieces[i]), 0);
-    HVX_Vector slope = Q6_Vw_vadd_VwVw(q31_multiply_roughly(Q6_Vw_vadd_VwVw(q31_multiply_roughly(c[0], place), c[1]), place), c[2]);
-    return Q6_Vw_vasracc_VwVwR(Q6_V_vand_VV(t, splat_u32(0xFF800000)), Q6_Vw_vadd_VwVw(q31_multiply(slope, place), c[3]), 5);
+    HVX_Vector slope =
+        Q6_Vw_vadd_VwVw(q31_multiply_roughly(Q6_Vw_vadd_VwVw(q31_multiply_roughly(c[0], place), c[1]), place), c[2]);
+    return Q6_Vw_vasracc_VwVwR(Q6_V_vand_VV(t, splat_u32(0xFF800000)),
+                               Q6_Vw_vadd_VwVw(q31_multiply(slope, place), c[3]), 5);
 }
 
 /* The same, and NaN without a sign stays NaN. */
@@ -77,7 +80,8 @@ ALWAYS_INLINE HVX_Vector f32_reciprocal(HVX_Vector x) {
 /* 1 / (1 + x) for x from 0 to 1. A cubic is within 0.2%, and one step cubes the error. */
 ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
     hvx_qf32 y_at = product(x, splat_f32(1));
-    hvx_qf32 y_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)), splat_f32(0.66551125f));
+    hvx_qf32 y_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)), splat_f32(0.66551125f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(-0.9428076f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(0.9982669f));
     HVX_Vector y = to_f32(y_sum);
@@ -89,14 +93,16 @@ ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
 ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector size = f32_min(f32_abs(x), splat_f32(10)), square = f32_mul(size, size);
     hvx_qf32 p_at = product(square, splat_f32(1));
-    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)), splat_f32(-0.052984238f));
+    hvx_qf32 p_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)), splat_f32(-0.052984238f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.13324751f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
     HVX_Vector p = to_f32(p_sum);
     HVX_Vector e = exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000)));
     hvx_qf32 far_at = product(e, splat_f32(1));
-    hvx_qf32 far_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)), splat_f32(1.464022f));
+    hvx_qf32 far_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)), splat_f32(1.464022f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.8810431f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9856775f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.9991543f));
@@ -158,9 +164,11 @@ ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zer
 ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
     HVX_Vector from_root = Q6_Vw_vsub_VwVw(normalised_bits(x), splat_u32(0x3F3504F3));
     HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vasr_VwR(from_root, 23));
-    HVX_Vector f = f32_sub(Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3)), splat_f32(1));
+    HVX_Vector f =
+        f32_sub(Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3)), splat_f32(1));
     hvx_qf32 p_at = product(f, splat_f32(1));
-    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
+    hvx_qf32 p_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.14835167f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.16588552f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.1997203f));
@@ -223,12 +231,14 @@ ALWAYS_INLINE HVX_Vector turn_of(HVX_Vector size) {
 ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r) {
     HVX_Vector square = f32_mul(r, r);
     hvx_qf32 s_at = product(square, splat_f32(1));
-    hvx_qf32 s_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)), splat_f32(0.0083320355f));
+    hvx_qf32 s_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)), splat_f32(0.0083320355f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(-0.16666651f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(1.0f));
     HVX_Vector s = to_f32(s_sum);
     hvx_qf32 c_at = product(square, splat_f32(1));
-    hvx_qf32 c_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)), splat_f32(-0.0013886617f));
+    hvx_qf32 c_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)), splat_f32(-0.0013886617f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(0.041666616f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(-0.5f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(1.0f));
@@ -236,7 +246,8 @@ ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r)
     s = f32_mul(s, r);
     HVX_VectorPred swapped = bits_above(Q6_V_vand_VV(quarters, splat_u32(1 << 30)), 0);
     return (struct two_vectors){Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, c, s), f32_sign(quarters)),
-                                Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c), f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
+                                Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c),
+                                             f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
 }
 
 ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) {

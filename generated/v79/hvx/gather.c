@@ -23,7 +23,8 @@ void list_offsets(uint8_t *table, uint32_t vectors, const struct nest *loops, ui
     }
 }
 
-void transpose(uint8_t *out, uint32_t out_pitch, const uint8_t *in, uint32_t in_pitch, uint32_t rows, uint32_t columns) {
+void transpose(uint8_t *out, uint32_t out_pitch, const uint8_t *in, uint32_t in_pitch, uint32_t rows,
+               uint32_t columns) {
     const uint32_t shuffled = in_pitch % VECTOR_BYTES ? 0 : columns & -F32_LANES;
     struct row_table table;
     for (uint32_t r = 0; r < rows; r += F32_LANES, out += VECTOR_BYTES, in += F32_LANES * in_pitch) {
@@ -35,7 +36,8 @@ void transpose(uint8_t *out, uint32_t out_pitch, const uint8_t *in, uint32_t in_
                             splat_u32(~0u));
         HVX_Vector starts = Q6_Vw_vmpyie_VwVuh(splat_u32(in_pitch), Q6_Vw_vmin_VwVw(word_ramp(), splat_u32(count - 1)));
         for (uint32_t c = shuffled; c < columns; c++)
-            gather_at(out + c * out_pitch, 0, (struct source){in, count * in_pitch}, Q6_Vw_vadd_VwVw(starts, splat_u32(4 * c)));
+            gather_at(out + c * out_pitch, 0, (struct source){in, count * in_pitch},
+                      Q6_Vw_vadd_VwVw(starts, splat_u32(4 * c)));
     }
     if (shuffled < columns)
         hvx_await_scattered(out - VECTOR_BYTES);

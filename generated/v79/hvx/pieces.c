@@ -188,7 +188,8 @@ static void work(void *team, struct worker *worker) {
 status copy_runs(struct stream *s, const struct tensor *source, run_finder *find, const uint32_t *start) {
     const struct op *op = s->op;
     struct op alone = *op;
-    struct team team = {s, source, *op->dst[0], find, start, .streams = !tensor_unit_stride(source), .outcome = HTP_STATUS_OK};
+    struct team team = {
+        s, source, *op->dst[0], find, start, .streams = !tensor_unit_stride(source), .outcome = HTP_STATUS_OK};
     team.out.nb[0] = tensor_element_bytes(source);
     team.share = share_of(op, &team.out, (struct cuts){{1, 1, 1, 1}});
     team.n_workers = min_u32(s->n_workers, count_elements(&team.out) / (LEAST_SHARE_BYTES / 4) + 1);

@@ -21,7 +21,8 @@ ALWAYS_INLINE HVX_Vector prefixed(HVX_Vector head, uint32_t bytes, HVX_Vector re
 ALWAYS_INLINE HVX_Vector pack_codes(HVX_Vector codes, bool has_fifth_bit) {
     HVX_Vector low = Q6_V_vand_VV(codes, splat_u32(15));
     HVX_Vector nibbles = words_to_bytes(Q6_V_vor_VV(low, Q6_Vw_vasl_VwR(Q6_V_vror_VR(low, 64), 4)));
-    return has_fifth_bit ? prefixed(or_across(Q6_Vw_vasl_VwVw(Q6_Vuw_vlsr_VuwR(codes, 4), word_ramp())), 4, nibbles) : nibbles;
+    return has_fifth_bit ? prefixed(or_across(Q6_Vw_vasl_VwVw(Q6_Vuw_vlsr_VuwR(codes, 4), word_ramp())), 4, nibbles)
+                         : nibbles;
 }
 
 /* The value that lies furthest from zero. */
@@ -44,30 +45,36 @@ ALWAYS_INLINE HVX_Vector symmetric_block(HVX_Vector x, uint32_t levels) {
 }
 
 ALWAYS_INLINE HVX_Vector offset_block(HVX_Vector x, uint32_t levels) {
-    HVX_Vector least = f32_min_across(x), scale = f32_mul(f32_sub(f32_max_across(x), least), splat_f32(1.0f / (float)(levels - 1)));
+    HVX_Vector least = f32_min_across(x),
+               scale = f32_mul(f32_sub(f32_max_across(x), least), splat_f32(1.0f / (float)(levels - 1)));
     HVX_Vector codes = Q6_Vw_equals_Vsf(f32_madd(f32_sub(x, least), inverse_of(scale), splat_f32(0.5f)));
-    return prefixed(f32_narrow(scale, least), 4, pack_codes(Q6_Vw_vmin_VwVw(codes, splat_u32(levels - 1)), levels > 16));
+    return prefixed(f32_narrow(scale, least), 4,
+                    pack_codes(Q6_Vw_vmin_VwVw(codes, splat_u32(levels - 1)), levels > 16));
 }
 
 /* The index of the nearest of `n` rising values. */
 static HVX_Vector nearest_in(const int16_t *table, uint32_t n, HVX_Vector x) {
     HVX_Vector codes = Q6_V_vzero();
     for (uint32_t i = 1; i < n; i++)
-        codes = Q6_Vw_vsub_VwVw(codes, ones_where(Q6_Q_vcmp_gt_VsfVsf(x, splat_f32((float)(table[i - 1] + table[i]) / 2))));
+        codes =
+            Q6_Vw_vsub_VwVw(codes, ones_where(Q6_Q_vcmp_gt_VsfVsf(x, splat_f32((float)(table[i - 1] + table[i]) / 2))));
     return codes;
 }
 
 /* Once the codes are chosen, the scale is fitted to them by least squares. */
 static HVX_Vector iq4_nl_block(HVX_Vector x) {
-    HVX_Vector codes = nearest_in(iq4_nl_table, 16, f32_mul(x, inverse_of(f32_mul(extreme_of(x), splat_f32(-1.0f / 127)))));
+    HVX_Vector codes =
+        nearest_in(iq4_nl_table, 16, f32_mul(x, inverse_of(f32_mul(extreme_of(x), splat_f32(-1.0f / 127)))));
     HVX_Vector values = bytes_to_f32(Q6_Vb_vlut32_VbVbR(words_to_bytes(codes), hvx_load(iq4_nl_table), 0));
     HVX_Vector scale = f32_mul(f32_sum_across(f32_mul(x, values)), inverse_of(f32_sum_across(f32_mul(values, values))));
     return prefixed(f32_narrow_twice(scale), 2, pack_codes(codes, false));
 }
 
 static HVX_Vector mxfp4_block(HVX_Vector x) {
-    HVX_Vector exponent = Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(Q6_Vuw_vlsr_VuwR(f32_max_across(f32_abs(x)), 23), splat_u32(2)), splat_u32(1));
-    HVX_Vector codes = nearest_in(mxfp4_table, 8, f32_mul(f32_abs(x), Q6_Vw_vasl_VwR(Q6_Vw_vsub_VwVw(splat_u32(255), exponent), 23)));
+    HVX_Vector exponent =
+        Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(Q6_Vuw_vlsr_VuwR(f32_max_across(f32_abs(x)), 23), splat_u32(2)), splat_u32(1));
+    HVX_Vector codes =
+        nearest_in(mxfp4_table, 8, f32_mul(f32_abs(x), Q6_Vw_vasl_VwR(Q6_Vw_vsub_VwVw(splat_u32(255), exponent), 23)));
     return prefixed(exponent, 1, pack_codes(Q6_V_vor_VV(codes, Q6_Vuw_vlsr_VuwR(f32_sign(x), 28)), false));
 }
 
@@ -77,7 +84,8 @@ static HVX_Vector q4_1_block(HVX_Vector x) { return offset_block(x, 16); }
 static HVX_Vector q5_1_block(HVX_Vector x) { return offset_block(x, 32); }
 
 static HVX_Vector (*const encoders[HTP_TYPE_INVALID])(HVX_Vector) = {
-    [HTP_TYPE_Q4_0] = q4_0_block, [HTP_TYPE_Q4_1] = q4_1_block,     [HTP_TYPE_Q5_0] = q5_0_block,   [HTP_TYPE_Q5_1] = q5_1_block,
+    [HTP_TYPE_Q4_0] = q4_0_block, [HTP_TYPE_Q4_1] = q4_1_block,     [HTP_TYPE_Q5_0] = q5_0_block,
+      [HTP_TYPE_Q5_1] = q5_1_block,
     [HTP_TYPE_Q8_0] = q8_0_block, [HTP_TYPE_IQ4_NL] = iq4_nl_block, [HTP_TYPE_MXFP4] = mxfp4_block,
 };
 

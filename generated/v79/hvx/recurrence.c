@@ -20,7 +20,8 @@ ALWAYS_INLINE HVX_Vector coefficients_from(const uint8_t *row, uint32_t i) {
 }
 
 ALWAYS_INLINE HVX_Vector add_products(HVX_Vector total, const HVX_Vector x[STEP_ROWS], const HVX_Vector w[STEP_ROWS]) {
-    hvx_qf32 four = qf32_add(qf32_add(product(x[0], w[0]), product(x[1], w[1])), qf32_add(product(x[2], w[2]), product(x[3], w[3])));
+    hvx_qf32 four = qf32_add(qf32_add(product(x[0], w[0]), product(x[1], w[1])),
+                             qf32_add(product(x[2], w[2]), product(x[3], w[3])));
     return to_f32(Q6_Vqf32_vadd_Vqf32Vsf(four, total));
 }
 
@@ -37,7 +38,8 @@ struct two_vectors state_read(const uint8_t *state, uint32_t n, const uint8_t *w
 
 enum decay { SAME, BY_ROW, BY_RATE };
 
-ALWAYS_INLINE struct two_vectors step(uint8_t *restrict state, uint32_t n, const struct update *update, enum decay kind) {
+ALWAYS_INLINE struct two_vectors step(uint8_t *restrict state, uint32_t n, const struct update *update,
+                                      enum decay kind) {
     const struct update by = *update;
     struct two_vectors total = {Q6_V_vzero(), Q6_V_vzero()};
     NO_UNROLL for (uint32_t i = 0; i < n; i += STEP_ROWS, state += STEP_ROWS * STATE_PITCH) {
@@ -66,5 +68,9 @@ ALWAYS_INLINE struct two_vectors step(uint8_t *restrict state, uint32_t n, const
 }
 
 struct two_vectors state_step(uint8_t *state, uint32_t n, const struct update *by) { return step(state, n, by, SAME); }
-struct two_vectors state_step_by_row(uint8_t *state, uint32_t n, const struct update *by) { return step(state, n, by, BY_ROW); }
-struct two_vectors state_step_by_rate(uint8_t *state, uint32_t n, const struct update *by) { return step(state, n, by, BY_RATE); }
+struct two_vectors state_step_by_row(uint8_t *state, uint32_t n, const struct update *by) {
+    return step(state, n, by, BY_ROW);
+}
+struct two_vectors state_step_by_rate(uint8_t *state, uint32_t n, const struct update *by) {
+    return step(state, n, by, BY_RATE);
+}

@@ -74,7 +74,8 @@ static void join_axes(struct stream *s) {
     }
 }
 
-/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them stalls. */
+/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them stalls.
+ * */
 static bool read_indices(struct lane *lane, const struct operand *o, const struct place *at, int32_t *rows) {
     const struct tensor *t = o->indices;
     const uint32_t words = tables.types[t->type].block_bytes / 4;
@@ -134,7 +135,8 @@ static bool is_unchanged(const struct tensor *t, const struct place *a, const st
 
 static void fetch_transposed(struct dma *dma, uint8_t *panel, struct tensor t, const struct place *at) {
     t = (struct tensor){t.data, t.type, 0, {t.ne[1], t.ne[0], t.ne[2], t.ne[3]}, {t.nb[1], t.nb[0], t.nb[2], t.nb[3]}};
-    panel_fetch(dma, panel, panel_pitch(at->rows), &t, &(struct place){at->row, at->column, at->i2, at->i3, at->rows, at->columns});
+    panel_fetch(dma, panel, panel_pitch(at->rows), &t,
+                &(struct place){at->row, at->column, at->i2, at->i3, at->rows, at->columns});
 }
 
 static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t step) {
@@ -207,7 +209,8 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
 /* A transposition moves words, so those of one type stay as they are. */
 static bool is_converted(const struct stream *s) {
     const uint32_t type = s->out.tensor.type;
-    return fetched_type(&s->in[0]) != type || (s->in[0].transposed ? tables.types[type].block_bytes != 4 : s->n_passes > 0);
+    return fetched_type(&s->in[0]) != type ||
+           (s->in[0].transposed ? tables.types[type].block_bytes != 4 : s->n_passes > 0);
 }
 
 static void store(struct lane *lane, const struct panel *p) {
@@ -277,7 +280,8 @@ static struct box find_share(const struct stream *s) {
 
 static void make_resident(struct dma *dma, struct operand *o) {
     struct tensor *t = &o->tensor;
-    dma_wait(dma, dma_fetch(dma, o->resident, t->data, (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
+    dma_wait(dma, dma_fetch(dma, o->resident, t->data,
+                            (struct dma_shape){tensor_row_bytes(t), t->ne[1], tensor_row_bytes(t), t->nb[1]}));
     t->data = chip_address(o->resident), t->nb[1] = tensor_row_bytes(t);
 }
 

@@ -71,7 +71,9 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
 ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    job->all_of_b = vtcm_carve(&cursor, job->M <= 4096 && job->C <= 32768 && job->M * job->C <= job->op->vtcm_bytes / 16 && job->T * job->R >= 2 * job->M ? 4 * job->M * job->C : 0, 128, "all_of_b");
+    job->all_of_b = vtcm_carve(&cursor, job->M <= 4096 && job->C <= 32768 &&
+                               job->M * job->C <= job->op->vtcm_bytes / 16 && job->T * job->R >= 2 * job->M ?
+                               4 * job->M * job->C : 0, 128, "all_of_b");
     return round_up(cursor.used, 128);
 }
 
@@ -90,7 +92,7 @@ static uint64_t vtcm_needed(struct job *job) {
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
+    job->PANEL = round_up(max_u32(1024 * 16 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);

@@ -88,7 +88,8 @@ static void find_greatest(const struct panel *p) {
     const HVX_Vector lowest = splat_u32(0xFFFFFFFF);
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *row = p->in[0] + r * p->pitch;
-        HVX_Vector best = before ? load_at(p->scratch, 0) : lowest, place = before ? load_at(p->scratch, 1) : Q6_V_vzero();
+        HVX_Vector best = before ? load_at(p->scratch, 0) : lowest,
+                   place = before ? load_at(p->scratch, 1) : Q6_V_vzero();
         HVX_Vector here = words_from(p->at.column);
         UNROLL_4 for (uint32_t i = 0; i < last; i++, here = Q6_Vw_vadd_VwVw(here, splat_u32(F32_LANES))) {
             HVX_Vector x = load_at(row, i);

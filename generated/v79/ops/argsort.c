@@ -76,7 +76,8 @@ static uint64_t vtcm_needed(struct job *job) {
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = min_u32(job->op->pool->size, job->ROWS);
-    job->BR = max_u32(1, min_u32(min_u32(job->R, ceil_div(job->ROWS, job->WORKERS * job->op->group.count)), 16384 / job->PITCH));
+    job->BR = max_u32(1, min_u32(min_u32(job->R, ceil_div(job->ROWS, job->WORKERS * job->op->group.count)),
+                                 16384 / job->PITCH));
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);

@@ -38,18 +38,24 @@ static status bind_arguments(struct job *job, const struct op *op) {
     job->B0 = job->b->ne[0];
     TRY(check_same_type("concat", "b", job->b, job->a));
     TRY(check_same_type("concat", "out", job->out, job->a));
-    TRY(check_axis("concat", "out", job->out, 3, "A3 + where(dim == 3, B3, 0)", job->A3 + (job->dim == 3 ? job->B3 : 0)));
-    TRY(check_axis("concat", "out", job->out, 2, "A2 + where(dim == 2, B2, 0)", job->A2 + (job->dim == 2 ? job->B2 : 0)));
-    TRY(check_axis("concat", "out", job->out, 1, "A1 + where(dim == 1, B1, 0)", job->A1 + (job->dim == 1 ? job->B1 : 0)));
-    TRY(check_axis("concat", "out", job->out, 0, "A0 + where(dim == 0, B0, 0)", job->A0 + (job->dim == 0 ? job->B0 : 0)));
+    TRY(check_axis("concat", "out", job->out, 3, "A3 + where(dim == 3, B3, 0)", job->A3 +
+                   (job->dim == 3 ? job->B3 : 0)));
+    TRY(check_axis("concat", "out", job->out, 2, "A2 + where(dim == 2, B2, 0)", job->A2 +
+                   (job->dim == 2 ? job->B2 : 0)));
+    TRY(check_axis("concat", "out", job->out, 1, "A1 + where(dim == 1, B1, 0)", job->A1 +
+                   (job->dim == 1 ? job->B1 : 0)));
+    TRY(check_axis("concat", "out", job->out, 0, "A0 + where(dim == 0, B0, 0)", job->A0 +
+                   (job->dim == 0 ? job->B0 : 0)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->dim < 4))
         return REFUSE(INVAL_PARAMS, "concat: it must hold that dim < 4 (dim = %u)", (unsigned)job->dim);
-    if (!((job->dim == 0 || job->A0 == job->B0) && (job->dim == 1 || job->A1 == job->B1) && (job->dim == 2 || job->A2 == job->B2) && (job->dim == 3 || job->A3 == job->B3)))
-        return REFUSE(INVAL_PARAMS, "concat: it must hold that (dim == 0 or A0 == B0) and (dim == 1 or A1 == B1) and (dim == 2 or A2 == B2) and (dim == 3 or A3 == B3) (dim = %u, A0 = %u, B0 = %u, A1 = %u, B1 = %u, A2 = %u, B2 = %u, A3 = %u, B3 = %u)", (unsigned)job->dim, (unsigned)job->A0, (unsigned)job->B0, (unsigned)job->A1, (unsigned)job->B1, (unsigned)job->A2, (unsigned)job->B2, (unsigned)job->A3, (unsigned)job->B3);
+    if (!((job->dim == 0 || job->A0 == job->B0) && (job->dim == 1 || job->A1 == job->B1) &&
+          (job->dim == 2 || job->A2 == job->B2) && (job->dim == 3 || job->A3 == job->B3)))
+        return REFUSE(INVAL_PARAMS,
+                      "concat: it must hold that (dim == 0 or A0 == B0) and (dim == 1 or A1 == B1) and (dim == 2 or A2 == B2) and (dim == 3 or A3 == B3) (dim = %u, A0 = %u, B0 = %u, A1 = %u, B1 = %u, A2 = %u, B2 = %u, A3 = %u, B3 = %u)", (unsigned)job->dim, (unsigned)job->A0, (unsigned)job->B0, (unsigned)job->A1, (unsigned)job->B1, (unsigned)job->A2, (unsigned)job->B2, (unsigned)job->A3, (unsigned)job->B3);
     job->OPERANDS = 1;
     job->ROW = 0;
     job->SCRATCH = 0;

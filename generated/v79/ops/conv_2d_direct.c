@@ -58,14 +58,17 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("conv_2d_direct", "x", job->x, 2, "C", job->C));
     TRY(check_axis("conv_2d_direct", "out", job->out, 3, "N", job->N));
     TRY(check_axis("conv_2d_direct", "out", job->out, 2, "OC", job->OC));
-    TRY(check_axis("conv_2d_direct", "out", job->out, 1, "windows(H, KH, s1, p1, d1)", windows(job->H, job->KH, job->s1, job->p1, job->d1)));
-    TRY(check_axis("conv_2d_direct", "out", job->out, 0, "windows(W, KW, s0, p0, d0)", windows(job->W, job->KW, job->s0, job->p0, job->d0)));
+    TRY(check_axis("conv_2d_direct", "out", job->out, 1, "windows(H, KH, s1, p1, d1)",
+                   windows(job->H, job->KH, job->s1, job->p1, job->d1)));
+    TRY(check_axis("conv_2d_direct", "out", job->out, 0, "windows(W, KW, s0, p0, d0)",
+                   windows(job->W, job->KW, job->s0, job->p0, job->d0)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->C > 0 && job->KW * job->KH > 0 && job->KW * job->KH <= 4096))
-        return REFUSE(INVAL_PARAMS, "conv_2d_direct: it must hold that C > 0 and KW * KH > 0 and KW * KH <= 4096 (C = %u, KW = %u, KH = %u)", (unsigned)job->C, (unsigned)job->KW, (unsigned)job->KH);
+        return REFUSE(INVAL_PARAMS,
+                      "conv_2d_direct: it must hold that C > 0 and KW * KH > 0 and KW * KH <= 4096 (C = %u, KW = %u, KH = %u)", (unsigned)job->C, (unsigned)job->KW, (unsigned)job->KH);
     job->KX = job->KW;
     job->KY = job->KH;
     job->KZ = 1;
@@ -125,9 +128,11 @@ static uint64_t vtcm_needed(struct job *job) {
     job->PW = capped_product(job->BW - 1, job->SX) + capped_product(job->KX - 1, job->DX) + 1;
     job->PH = capped_product(job->BH - 1, job->SY) + capped_product(job->KY - 1, job->DY) + 1;
     job->PD = capped_product(job->KZ - 1, job->DZ) + 1;
-    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD), job->BC), 128) + 1536;
+    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD),
+                                         job->BC), 128) + 1536;
     job->LINE = job->DENSE ? job->PW : job->BW;
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)), job->OD), job->IMAGES);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)),
+                                               job->OD), job->IMAGES);
     job->DEPTH = ceil_div(capped_product(job->BC, job->TAPS), 32);
     job->LANES = round_up(capped_product(job->BH, job->LINE), 32);
     job->RESULTS = capped_product(capped_product(4, job->BO), job->LANES);
@@ -142,7 +147,10 @@ static status choose_tiles(struct job *job) {
     job->BH = job->OH;
     job->BC = ceil_div(job->CHANNELS, ceil_div(job->CHANNELS, 4096 / (job->KX * job->KY * job->KZ)));
     job->BO = round_up(min_u32(job->OC, 1024), 32);
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->BH * job->LINE > 2048 || (job->BH * job->LINE > 64 && job->BH > 1 && job->TILES < (job->BH * job->LINE > 256 ? 4 : 1) * job->WORKERS * job->op->group.count));) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->BH * job->LINE > 2048 ||
+          (job->BH * job->LINE > 64 && job->BH > 1 &&
+           job->TILES < (job->BH * job->LINE > 256 ? 4 : 1) * job->WORKERS * job->op->group.count));) {
         if (job->BH > 1 && job->BH * job->LINE > 256)
             job->BH = ceil_div(job->BH, 2);
         else if (job->BW > 256)
@@ -213,7 +221,8 @@ static struct patch patch_of(const struct job *job) {
 }
 
 /* `plane` counts the results' z, and then the images. */
-static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel, float padding) {
+static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel,
+                        float padding) {
     const struct job *job = lane->job;
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
@@ -266,10 +275,12 @@ static void tile_weights(struct lane *lane) {
         dma_wait(lane->dma, arrival);
         panel_to_f32(staged, pitch, rows, lane->k, job->w->type, false);
         for (uint32_t r = 0; r < rows; r++)
-            store_at(staged + r * pitch, last, Q6_V_vand_QV(first_bytes(4 * lane->k), load_at(staged + r * pitch, last)));
+            store_at(staged + r * pitch, last,
+                     Q6_V_vand_QV(first_bytes(4 * lane->k), load_at(staged + r * pitch, last)));
         panel_fill(staged + rows * pitch, (WEIGHT_ROWS - rows) * pitch / 4, Q6_V_vzero());
         for (uint32_t r = 0; r < WEIGHT_ROWS; r += 2)
-            tile_row_pair(job->w_tiles, job->magnitudes, first + r, lane->depth, staged + r * pitch, staged + (r + 1) * pitch);
+            tile_row_pair(job->w_tiles, job->magnitudes, first + r, lane->depth, staged + r * pitch,
+                          staged + (r + 1) * pitch);
     }
 }
 
@@ -278,15 +289,19 @@ static struct tensor results_of(const struct lane *lane, const struct box *tile)
     const struct job *job = lane->job;
     struct tensor out = with_axes(job->out, 0, 1, 2, NO_AXIS);
     out.data += tile->first[2] * job->out->nb[2] + tile->first[3] * job->out->nb[3];
-    return part_of(&out, &(struct box){ {tile->first[0], tile->first[1], lane->first_output, 0}, {tile->count[0], tile->count[1], lane->outputs, 1} });
+    return part_of(&out, &(struct box){ {tile->first[0], tile->first[1], lane->first_output, 0},
+                                       {tile->count[0], tile->count[1], lane->outputs, 1} });
 }
 
-static struct strides result_strides(const struct job *job) { return (struct strides){ {4, 4 * job->LINE, 4 * job->LANES} }; }
+static struct strides result_strides(const struct job *job) {
+    return (struct strides){ {4, 4 * job->LINE, 4 * job->LANES} };
+}
 
 static void fetch(void *argument, const struct box *tile, uint32_t side) {
     struct lane *lane = argument;
     const struct job *job = lane->job;
-    fetch_patch(lane, side, tile->first[0], tile->first[1], tile->first[3] * job->OD + tile->first[2], lane->first_channel, 0);
+    fetch_patch(lane, side, tile->first[0], tile->first[1], tile->first[3] * job->OD + tile->first[2],
+                lane->first_channel, 0);
     if (lane->first_channel) {
         struct tensor earlier = results_of(lane, tile);
         uint8_t *addends = side_of(lane->buffers.addends, job->RESULTS, side);
@@ -295,7 +310,8 @@ static void fetch(void *argument, const struct box *tile, uint32_t side) {
     }
 }
 
-static void build_dense(uint8_t *restrict tiles, const uint8_t *restrict pixels, const uint32_t *taps, uint32_t k, HVX_Vector scale) {
+static void build_dense(uint8_t *restrict tiles, const uint8_t *restrict pixels, const uint32_t *taps, uint32_t k,
+                        HVX_Vector scale) {
     for (const uint32_t *end = taps + k; taps < end; taps += 16, tiles += 8 * VECTOR_BYTES) {
         HVX_Vector pairs[8];
         UNROLL for (uint32_t u = 0; u < 8; u++)
@@ -312,7 +328,8 @@ static void build_gathered(uint8_t *restrict tiles, uint8_t *restrict scratch, s
         for (uint32_t i = 0; i < TILE_SIDE; i++)
             gather_at(scratch, i, patch, Q6_Vw_vadd_VwVw(pixels, splat_u32(taps[i])));
         UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
-            store_at(tiles, p, qf32_narrow(product(load_at(scratch, 2 * p), scale), product(load_at(scratch, 2 * p + 1), scale)));
+            store_at(tiles, p,
+                     qf32_narrow(product(load_at(scratch, 2 * p), scale), product(load_at(scratch, 2 * p + 1), scale)));
     }
 }
 
@@ -335,7 +352,8 @@ static void compute(void *argument, const struct box *tile, uint32_t side) {
     struct lane *lane = argument;
     const struct job *job = lane->job;
     const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
-    const uint32_t vectors = ceil_div((tile->count[1] - 1) * job->LINE + tile->count[0], F32_LANES), pitch = 4 * job->LANES;
+    const uint32_t vectors = ceil_div((tile->count[1] - 1) * job->LINE + tile->count[0], F32_LANES),
+                   pitch = 4 * job->LANES;
     const HVX_Vector magnitude = magnitude_of(patch.start, ceil_div(lane->patch.bytes, VECTOR_BYTES));
     uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side), *factors = lane->buffers.factors;
     hmx_ticket ticket = multiply_columns(lane, patch, 0, inverse_of_power(magnitude));
@@ -369,7 +387,8 @@ static void work(void *argument, struct worker *worker) {
     const uint32_t *nb = lane.patch.strides.nb;
     store_bias(lane.buffers.bias, splat_u32(F16_ONE));
     if (!job->DENSE)
-        list_offsets(lane.buffers.offsets, job->LANES / F32_LANES, (struct nest[]){ {job->BW, job->SX * nb[0]}, {job->BH, job->SY * nb[1]} }, 2);
+        list_offsets(lane.buffers.offsets, job->LANES / F32_LANES,
+                     (struct nest[]){ {job->BW, job->SX * nb[0]}, {job->BH, job->SY * nb[1]} }, 2);
     for (lane.first_output = 0; lane.first_output < job->OC; lane.first_output += job->BO) {
         for (lane.first_channel = 0; lane.first_channel < job->CHANNELS; lane.first_channel += job->BC) {
             lane.outputs = min_u32(job->BO, job->OC - lane.first_output);

@@ -56,14 +56,17 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("conv_2d_dw_direct", "x", job->x, 2, "C", job->C));
     TRY(check_axis("conv_2d_dw_direct", "out", job->out, 3, "N", job->N));
     TRY(check_axis("conv_2d_dw_direct", "out", job->out, 2, "C", job->C));
-    TRY(check_axis("conv_2d_dw_direct", "out", job->out, 1, "windows(H, KH, stride1, pad1, dilation1)", windows(job->H, job->KH, job->stride1, job->pad1, job->dilation1)));
-    TRY(check_axis("conv_2d_dw_direct", "out", job->out, 0, "windows(W, KW, stride0, pad0, dilation0)", windows(job->W, job->KW, job->stride0, job->pad0, job->dilation0)));
+    TRY(check_axis("conv_2d_dw_direct", "out", job->out, 1, "windows(H, KH, stride1, pad1, dilation1)",
+                   windows(job->H, job->KH, job->stride1, job->pad1, job->dilation1)));
+    TRY(check_axis("conv_2d_dw_direct", "out", job->out, 0, "windows(W, KW, stride0, pad0, dilation0)",
+                   windows(job->W, job->KW, job->stride0, job->pad0, job->dilation0)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->KW * job->KH > 0))
-        return REFUSE(INVAL_PARAMS, "conv_2d_dw_direct: it must hold that KW * KH > 0 (KW = %u, KH = %u)", (unsigned)job->KW, (unsigned)job->KH);
+        return REFUSE(INVAL_PARAMS, "conv_2d_dw_direct: it must hold that KW * KH > 0 (KW = %u, KH = %u)",
+                      (unsigned)job->KW, (unsigned)job->KH);
     job->KX = job->KW;
     job->KY = job->KH;
     job->KZ = 1;
@@ -110,12 +113,15 @@ static uint64_t vtcm_needed(struct job *job) {
     job->PW = capped_product(job->BW - 1, job->SX) + capped_product(job->KX - 1, job->DX) + 1;
     job->PH = capped_product(job->BH - 1, job->SY) + capped_product(job->KY - 1, job->DY) + 1;
     job->PD = capped_product(job->KZ - 1, job->DZ) + 1;
-    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD), job->BC), 128) + 1536;
+    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD),
+                                         job->BC), 128) + 1536;
     job->LINE = job->DENSE ? job->PW : job->BW;
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)), job->OD), job->IMAGES);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)),
+                                               job->OD), job->IMAGES);
     job->PLANE = round_up(capped_product(job->BH, job->LINE), 128);
     job->LANES = job->PLANE;
-    job->RESULTS = capped_product(capped_product(4, job->PLANE), tensor_unit_stride(job->out) ? job->BC : round_up(job->BC, 32));
+    job->RESULTS = capped_product(capped_product(4, job->PLANE), tensor_unit_stride(job->out) ? job->BC :
+                                  round_up(job->BC, 32));
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
@@ -125,7 +131,10 @@ static status choose_tiles(struct job *job) {
     job->BW = job->OW;
     job->BH = job->OH;
     job->BC = max_u32(job->CHANNELS, 1);
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->BW * job->BH * job->BC > 128 && job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 : 131072));) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->BW * job->BH * job->BC > 128 &&
+          job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 :
+                        131072));) {
         if (job->BC > (tensor_unit_stride(job->out) ? 1 : 32))
             job->BC = ceil_div(job->BC, 2);
         else if (job->BH > 1 && (job->BH > job->KY || job->BW < 64))
@@ -174,7 +183,8 @@ static struct patch patch_of(const struct job *job) {
 }
 
 /* `plane` counts the results' z, and then the images. */
-static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel, float padding) {
+static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel,
+                        float padding) {
     const struct job *job = lane->job;
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
@@ -196,15 +206,18 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t *at = tile->first;
     const uint32_t size = tensor_element_bytes(job->w), pitch = panel_pitch(job->TAPS);
     fetch_patch(lane, side, at[0], at[1], at[3], at[2], 0);
-    fetch_part(lane->dma, side_of(lane->buffers.weights, job->BC * pitch, side), (struct strides){ {size, job->KX * size, 0, pitch} },
+    fetch_part(lane->dma, side_of(lane->buffers.weights, job->BC * pitch, side),
+               (struct strides){ {size, job->KX * size, 0, pitch} },
                job->w, (struct box){ {0, 0, 0, at[2]}, {job->KX, job->KY, 1, tile->count[2]} });
 }
 
-/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is 0. */
+/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is
+ * 0. */
 ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t corner, uint32_t first, uint8_t *out,
                          const uint8_t *weights, uint32_t step) {
     const struct job *job = lane->job;
-    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1], width = job->KX;
+    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1],
+                   width = job->KX;
     uint8_t *scratch = lane->buffers.scratch;
     HVX_Vector totals[UNROLLED], offsets[UNROLLED];
     UNROLL for (uint32_t u = 0; u < UNROLLED; u++) {
@@ -215,7 +228,8 @@ ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t 
         NO_UNROLL for (uint32_t x = 0, at = corner; x < width; x++, at += across) {
             UNROLL for (uint32_t u = 0; !step && u < UNROLLED; u++)
                 gather_at(scratch, u, patch, Q6_Vw_vadd_VwVw(offsets[u], splat_u32(at)));
-            HVX_Vector weight = broadcast_word(load_at(weights, (y * width + x) / F32_LANES), (y * width + x) % F32_LANES);
+            HVX_Vector weight =
+                broadcast_word(load_at(weights, (y * width + x) / F32_LANES), (y * width + x) % F32_LANES);
             UNROLL for (uint32_t u = 0; u < UNROLLED; u++) {
                 const uint8_t *words = patch.start + at + (first + u) * step * VECTOR_BYTES;
                 HVX_Vector tap = step ? hvx_load_unaligned(words) : load_at(scratch, u);
@@ -242,9 +256,11 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     for (uint32_t c = 0; c < channels; c++) {
         for (uint32_t i = 0; i * F32_LANES < used; i += UNROLLED) {
             if (job->DENSE)
-                slide(lane, patch, c * lane->patch.strides.nb[3], i, planes + c * strides.nb[2], weights + c * pitch, 1);
+                slide(lane, patch, c * lane->patch.strides.nb[3], i, planes + c * strides.nb[2], weights + c * pitch,
+                      1);
             else
-                slide(lane, patch, c * lane->patch.strides.nb[3], i, planes + c * strides.nb[2], weights + c * pitch, 0);
+                slide(lane, patch, c * lane->patch.strides.nb[3], i, planes + c * strides.nb[2], weights + c * pitch,
+                      0);
         }
     }
     if (planes != results) { /* The result has its channels last. */

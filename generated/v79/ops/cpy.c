@@ -23,9 +23,12 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .b = op->src[1],
         .out = op->dst[0],
     };
-    TRY(check_tensor("cpy", "a", job->a, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K), ANY_STRIDE));
-    TRY(check_tensor("cpy", "b", job->b, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), OPTIONAL | ANY_STRIDE));
-    TRY(check_tensor("cpy", "out", job->out, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), ANY_STRIDE));
+    TRY(check_tensor("cpy", "a", job->a,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K), ANY_STRIDE));
+    TRY(check_tensor("cpy", "b", job->b,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), OPTIONAL | ANY_STRIDE));
+    TRY(check_tensor("cpy", "out", job->out,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), ANY_STRIDE));
     job->A3 = job->a->ne[3];
     job->A2 = job->a->ne[2];
     job->A1 = job->a->ne[1];

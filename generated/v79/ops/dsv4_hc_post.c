@@ -117,24 +117,30 @@ struct lane {
 };
 
 /* A tile's axes are column and token. Each token's streams lie one after the other. */
-static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile, uint32_t side) {
+static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
+                          uint32_t side) {
     const uint32_t pitch = 4 * lane->job->BC;
     fetch_part(lane->dma, side_of(buffer, lane->job->SLAB, side), (struct strides){ {4, pitch, STREAMS * pitch} }, t,
                (struct box){ {tile->first[0], 0, tile->first[1], 0}, {tile->count[0], STREAMS, tile->count[1], 1} });
 }
 
 /* Each token's factors share a vector. */
-static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) { return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side); }
+static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) {
+    return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side);
+}
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct box per_token = { {0, tile->first[1], 0, 0}, {STREAMS, tile->count[1], 1, 1} };
     const struct strides vectors = { {4, VECTOR_BYTES} };
     fetch_streams(lane, lane->buffers.streams, job->residual, tile, side);
-    fetch_part(lane->dma, side_of(lane->buffers.single, job->SLAB / STREAMS, side), (struct strides){ {4, 4 * job->BC} }, job->x, *tile);
+    fetch_part(lane->dma, side_of(lane->buffers.single, job->SLAB / STREAMS, side),
+               (struct strides){ {4, 4 * job->BC} },
+               job->x, *tile);
     fetch_part(lane->dma, factors_of(lane, side), vectors, job->post, per_token);
     if (job->comb)
-        fetch_part(lane->dma, factors_of(lane, side) + 4 * STREAMS, (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} }, job->comb,
+        fetch_part(lane->dma, factors_of(lane, side) + 4 * STREAMS, (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} },
+                   job->comb,
                    (struct box){ {0, 0, tile->first[1], 0}, {STREAMS, STREAMS, tile->count[1], 1} });
 }
 

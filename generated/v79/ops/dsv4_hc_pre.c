@@ -52,8 +52,10 @@ static status bind_arguments(struct job *job, const struct op *op) {
 }
 
 static status derive_sizes(struct job *job) {
-    if (!(job->gated ? job->W2 == job->T && job->W1 == 4 && job->W0 == job->C : job->W2 == 1 && job->W1 == job->T && job->W0 == 4))
-        return REFUSE(INVAL_PARAMS, "dsv4_hc_pre: it must hold that where(gated, W2 == T and W1 == 4 and W0 == C, W2 == 1 and W1 == T and W0 == 4) (gated = %u, W2 = %u, T = %u, W1 = %u, W0 = %u, C = %u)", (unsigned)job->gated, (unsigned)job->W2, (unsigned)job->T, (unsigned)job->W1, (unsigned)job->W0, (unsigned)job->C);
+    if (!(job->gated ? job->W2 == job->T && job->W1 == 4 && job->W0 == job->C : job->W2 == 1 && job->W1 == job->T &&
+          job->W0 == 4))
+        return REFUSE(INVAL_PARAMS,
+                      "dsv4_hc_pre: it must hold that where(gated, W2 == T and W1 == 4 and W0 == C, W2 == 1 and W1 == T and W0 == 4) (gated = %u, W2 = %u, T = %u, W1 = %u, W0 = %u, C = %u)", (unsigned)job->gated, (unsigned)job->W2, (unsigned)job->T, (unsigned)job->W1, (unsigned)job->W0, (unsigned)job->C);
     return HTP_STATUS_OK;
 }
 
@@ -110,14 +112,17 @@ struct lane {
 };
 
 /* A tile's axes are column and token. Each token's streams lie one after the other. */
-static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile, uint32_t side) {
+static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
+                          uint32_t side) {
     const uint32_t pitch = 4 * lane->job->BC;
     fetch_part(lane->dma, side_of(buffer, lane->job->SLAB, side), (struct strides){ {4, pitch, STREAMS * pitch} }, t,
                (struct box){ {tile->first[0], 0, tile->first[1], 0}, {tile->count[0], STREAMS, tile->count[1], 1} });
 }
 
 /* Each token's factors share a vector. */
-static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) { return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side); }
+static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) {
+    return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side);
+}
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;

@@ -88,17 +88,24 @@ static status derive_sizes(struct job *job) {
     if (job->backend >= 3)
         return REFUSE(INVAL_PARAMS, "flash_attn_ext: backend is out of range");
     if (!(job->HKV > 0 && job->H % job->HKV == 0))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that HKV > 0 and H %% HKV == 0 (HKV = %u, H = %u)", (unsigned)job->HKV, (unsigned)job->H);
+        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that HKV > 0 and H %% HKV == 0 (HKV = %u, H = %u)",
+                      (unsigned)job->HKV, (unsigned)job->H);
     if (!(job->BKV > 0 && job->B % job->BKV == 0))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that BKV > 0 and B %% BKV == 0 (BKV = %u, B = %u)", (unsigned)job->BKV, (unsigned)job->B);
+        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that BKV > 0 and B %% BKV == 0 (BKV = %u, B = %u)",
+                      (unsigned)job->BKV, (unsigned)job->B);
     if (!(job->DK > 0 && job->DK <= 4096 && job->DV <= 4096))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that DK > 0 and DK <= 4096 and DV <= 4096 (DK = %u, DV = %u)", (unsigned)job->DK, (unsigned)job->DV);
+        return REFUSE(INVAL_PARAMS,
+                      "flash_attn_ext: it must hold that DK > 0 and DK <= 4096 and DV <= 4096 (DK = %u, DV = %u)",
+                      (unsigned)job->DK, (unsigned)job->DV);
     if (!(job->S < 2000000 && job->T < 2000000 && job->H < 65536))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that S < 2000000 and T < 2000000 and H < 65536 (S = %u, T = %u, H = %u)", (unsigned)job->S, (unsigned)job->T, (unsigned)job->H);
+        return REFUSE(INVAL_PARAMS,
+                      "flash_attn_ext: it must hold that S < 2000000 and T < 2000000 and H < 65536 (S = %u, T = %u, H = %u)", (unsigned)job->S, (unsigned)job->T, (unsigned)job->H);
     if (!(!tensor_present(job->mask) || (job->MS >= job->S && job->MT >= job->T)))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that not mask.present or (MS >= S and MT >= T) (MS = %u, S = %u, MT = %u, T = %u)", (unsigned)job->MS, (unsigned)job->S, (unsigned)job->MT, (unsigned)job->T);
+        return REFUSE(INVAL_PARAMS,
+                      "flash_attn_ext: it must hold that not mask.present or (MS >= S and MT >= T) (MS = %u, S = %u, MT = %u, T = %u)", (unsigned)job->MS, (unsigned)job->S, (unsigned)job->MT, (unsigned)job->T);
     if (!(!tensor_present(job->mask) || (job->MH > 0 && job->H % job->MH == 0 && job->MB > 0 && job->B % job->MB == 0)))
-        return REFUSE(INVAL_PARAMS, "flash_attn_ext: it must hold that not mask.present or (MH > 0 and H %% MH == 0 and MB > 0 and B %% MB == 0) (MH = %u, H = %u, MB = %u, B = %u)", (unsigned)job->MH, (unsigned)job->H, (unsigned)job->MB, (unsigned)job->B);
+        return REFUSE(INVAL_PARAMS,
+                      "flash_attn_ext: it must hold that not mask.present or (MH > 0 and H %% MH == 0 and MB > 0 and B %% MB == 0) (MH = %u, H = %u, MB = %u, B = %u)", (unsigned)job->MH, (unsigned)job->H, (unsigned)job->MB, (unsigned)job->B);
     job->G = job->H / job->HKV;
     job->COLUMNS = job->T * job->G;
     job->K_PITCH = round_up(2 * job->DK, 128);
@@ -106,13 +113,20 @@ static status derive_sizes(struct job *job) {
     job->PITCH = 2 * max_u32(job->K_PITCH, job->V_PITCH);
     job->HEADS = ceil_div(job->B * job->HKV, job->op->group.count);
     job->EVEN = job->op->pool->size / gcd(job->op->pool->size, job->HEADS);
-    job->CHUNKS = job->S >= 4 * job->T && job->COLUMNS >= 64 * job->EVEN ? round_up(ceil_div(job->COLUMNS, 1024), job->EVEN) : ceil_div(4 /* UNITS_EACH */ * job->op->pool->size * job->op->group.count, job->B * job->HKV);
+    job->CHUNKS = job->S >= 4 * job->T && job->COLUMNS >= 64 * job->EVEN ?
+        round_up(ceil_div(job->COLUMNS, 1024), job->EVEN) :
+        ceil_div(4 /* UNITS_EACH */ * job->op->pool->size * job->op->group.count, job->B * job->HKV);
     job->FOR_MLA = 0;
-    job->PARTS = 1 + (job->precision == 1 /* compensated */ || (job->FOR_MLA && ((job->DK == 192 && job->DV == 128) || (job->DK == 576 && job->DV == 512))));
-    job->HMX_COST = job->PARTS * (4 * ceil_div(job->COLUMNS, 32) + (job->DK + job->DV) / 16 + 2000 / max_u32(job->S, 1));
+    job->PARTS = 1 +
+        (job->precision == 1 /* compensated */ ||
+         (job->FOR_MLA && ((job->DK == 192 && job->DV == 128) || (job->DK == 576 && job->DV == 512))));
+    job->HMX_COST = job->PARTS * (4 * ceil_div(job->COLUMNS, 32) + (job->DK + job->DV) / 16 +
+                                  2000 / max_u32(job->S, 1));
     job->HVX_COST_ = job->COLUMNS * ((job->DK + job->DV + 128) / 32);
-    job->IS_LARGE = job->PARTS > 1 ? job->COLUMNS >= 8 && job->S >= 128 : (job->COLUMNS >= 16 || job->S >= 2048) || (job->S >= 512 && job->COLUMNS > 1 && job->DK >= 128);
-    job->WANTS_HMX = job->backend == 1 /* hmx */ || (job->backend == 0 /* auto */ && job->IS_LARGE && job->HMX_COST <= job->HVX_COST_);
+    job->IS_LARGE = job->PARTS > 1 ? job->COLUMNS >= 8 && job->S >= 128 : (job->COLUMNS >= 16 || job->S >= 2048) ||
+        (job->S >= 512 && job->COLUMNS > 1 && job->DK >= 128);
+    job->WANTS_HMX = job->backend == 1 /* hmx */ ||
+        (job->backend == 0 /* auto */ && job->IS_LARGE && job->HMX_COST <= job->HVX_COST_);
     return HTP_STATUS_OK;
 }
 
@@ -122,19 +136,26 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     (void)job;
     buffers->rows = vtcm_carve(&cursor, job->BQ * job->PITCH, 128, "rows");
     buffers->statistics = vtcm_carve(&cursor, ceil_div(job->BQ, 32) * 256, 128, "statistics");
-    buffers->staged_k = vtcm_carve(&cursor, job->BK * (job->DEPTH > 1 ? job->K_PITCH : max_u32(job->K_PITCH, job->V_PITCH)), 2048, "staged_k");
+    buffers->staged_k = vtcm_carve(&cursor,
+                                   job->BK * (job->DEPTH > 1 ? job->K_PITCH : max_u32(job->K_PITCH, job->V_PITCH)),
+                                   2048, "staged_k");
     buffers->staged_v = vtcm_carve(&cursor, job->DEPTH > 1 ? job->BK * job->V_PITCH : 0, 128, "staged_v");
-    buffers->staged_mask = vtcm_carve(&cursor, tensor_present(job->mask) * job->DEPTH * (job->MH > 1 ? job->BQ : min_u32(job->BQ, min_u32(job->T, job->BQ / job->G + 2))) * round_up(2 * job->BK, 128), 128, "staged_mask");
+    buffers->staged_mask = vtcm_carve(&cursor,
+                                      tensor_present(job->mask) * job->DEPTH * (job->MH > 1 ? job->BQ :
+                                                                                min_u32(job->BQ,
+                                                                                        min_u32(job->T, job->BQ / job->G + 2))) * round_up(2 * job->BK, 128), 128, "staged_mask");
     buffers->alarms = vtcm_carve(&cursor, 128, 128, "alarms");
     buffers->alive = vtcm_carve(&cursor, job->BK * 4, 128, "alive");
     buffers->sink_logits = vtcm_carve(&cursor, tensor_present(job->sinks) * job->H * 4, 128, "sink_logits");
-    buffers->partial = vtcm_carve(&cursor, job->WORKERS > 1 && job->COLUMNS <= min_u32(job->BQ, 32) && job->S >= 256 ? round_up(job->COLUMNS, 8) * job->PITCH + 256 : 0, 128, "partial");
+    buffers->partial = vtcm_carve(&cursor, job->WORKERS > 1 && job->COLUMNS <= min_u32(job->BQ, 32) && job->S >= 256 ?
+                                  round_up(job->COLUMNS, 8) * job->PITCH + 256 : 0, 128, "partial");
     if (job->path == PATH_HMX) {
         buffers->q_tiles = vtcm_carve(&cursor, job->PARTS * job->BQ * job->K_PITCH, 2048, "q_tiles");
         buffers->k_tiles = vtcm_carve(&cursor, job->BK * job->K_PITCH, 2048, "k_tiles");
         buffers->v_tiles = vtcm_carve(&cursor, job->BK * job->V_PITCH, 2048, "v_tiles");
         buffers->scores = vtcm_carve(&cursor, job->PARTS * job->DEPTH * job->BK * 64, 2048, "scores");
-        buffers->products = vtcm_carve(&cursor, job->DEPTH * job->PARTS > 1 ? job->PARTS * job->DEPTH * 32 * job->V_PITCH : 0, 2048, "products");
+        buffers->products = vtcm_carve(&cursor, job->DEPTH * job->PARTS > 1 ?
+                                       job->PARTS * job->DEPTH * 32 * job->V_PITCH : 0, 2048, "products");
         buffers->biases = vtcm_carve(&cursor, 3 * 256, 2048, "biases");
         buffers->undo = vtcm_carve(&cursor, (job->PARTS - 1) * 2048, 2048, "undo");
         buffers->factors = vtcm_carve(&cursor, (job->PARTS - 1) * job->BQ * 4, 128, "factors");
@@ -401,21 +422,25 @@ struct verdicts {
     uint32_t may, must;
 };
 
-NEVER_INLINE struct range judge_keys(const struct unit *unit, uint32_t first, uint32_t columns, HVX_Vector from, HVX_Vector to) {
+NEVER_INLINE struct range judge_keys(const struct unit *unit, uint32_t first, uint32_t columns, HVX_Vector from,
+                                     HVX_Vector to) {
     const uint32_t G = unit->job->G, column = unit->first_column + first, head = unit->kv_head * G;
     const struct range rows = {splat_f32((float)(column / G)), splat_f32((float)((column + columns - 1) / G))};
     const struct range heads = {splat_f32((float)head), splat_f32((float)(head + G - 1))};
     return keeps(unit->job, rows, (struct range){Q6_Vsf_equals_Vw(from), Q6_Vsf_equals_Vw(to)}, heads);
 }
 
-static struct verdicts judge(const struct unit *unit, uint32_t first, uint32_t columns, struct span tiles, uint32_t step) {
+static struct verdicts judge(const struct unit *unit, uint32_t first, uint32_t columns, struct span tiles,
+                             uint32_t step) {
     const uint32_t end = min_u32(tiles.end * TILE_SIDE, unit->job->S);
-    HVX_Vector from = Q6_Vw_vadd_VwVw(u32_multiply(word_ramp(), splat_u32(step * TILE_SIDE)), splat_u32(tiles.first * TILE_SIDE));
+    HVX_Vector from =
+        Q6_Vw_vadd_VwVw(u32_multiply(word_ramp(), splat_u32(step * TILE_SIDE)), splat_u32(tiles.first * TILE_SIDE));
     HVX_Vector to = Q6_Vw_vmin_VwVw(Q6_Vw_vadd_VwVw(from, splat_u32(step * TILE_SIDE - 1)), splat_u32(end - 1));
     struct range kept = judge_keys(unit, first, columns, from, to);
     HVX_Vector bits = Q6_V_vand_QV(bits_below(from, end), Q6_Vw_vasl_VwVw(splat_u32(1), word_ramp()));
     union lanes both;
-    HVX_Vector folded = FOLD(Q6_V_vor_VV, Q6_V_vand_QV(bits_above(kept.hi, 0), bits), Q6_V_vand_QV(bits_above(kept.lo, 0), bits), 1);
+    HVX_Vector folded =
+        FOLD(Q6_V_vor_VV, Q6_V_vand_QV(bits_above(kept.hi, 0), bits), Q6_V_vand_QV(bits_above(kept.lo, 0), bits), 1);
     UNROLL for (int32_t bytes = 8; bytes < VECTOR_BYTES; bytes *= 2)
         folded = Q6_V_vor_VV(folded, Q6_V_vror_VR(folded, bytes));
     hvx_store(&both, folded);
@@ -430,7 +455,8 @@ static inline struct span first_run_of_bits(uint32_t bits) { return hull_of_bits
 
 /* Each round looks at 32 parts, so the cost hardly grows with the context. */
 static struct span narrow_to_kept(const struct unit *unit, struct span tiles) {
-    for (uint32_t last = 0, step; !span_is_empty(tiles) && (step = ceil_div(tiles.end - tiles.first, 32)) != last; last = step) {
+    for (uint32_t last = 0, step; !span_is_empty(tiles) && (step = ceil_div(tiles.end - tiles.first, 32)) != last;
+         last = step) {
         struct span hull = hull_of_bits(judge(unit, 0, unit->columns, tiles, step).may);
         tiles = (struct span){tiles.first + hull.first * step, min_u32(tiles.first + hull.end * step, tiles.end)};
     }
@@ -567,7 +593,8 @@ static dma_ticket fetch_queries(struct unit *unit) {
     const struct job *job = unit->job;
     for (uint32_t i = 0; i < min_u32(job->G, unit->columns); i++) {
         struct head_run run = head_run(unit, 0, unit->columns, i);
-        dma_fetch(&unit->worker->dma, unit->buffers.rows + i * job->PITCH, row_at(job->q, run.token, run.head, unit->batch),
+        dma_fetch(&unit->worker->dma, unit->buffers.rows + i * job->PITCH,
+                  row_at(job->q, run.token, run.head, unit->batch),
                   (struct dma_shape){row_bytes(job->q->type, job->DK), run.count, job->G * job->PITCH, job->q->nb[1]});
     }
     return unit->worker->dma.started;
@@ -578,15 +605,18 @@ static void store_outputs(struct unit *unit, uint32_t tile) {
     uint32_t columns = columns_in_tile(unit, tile);
     for (uint32_t i = 0; i < min_u32(job->G, columns); i++) {
         struct head_run run = head_run(unit, tile * TILE_SIDE, columns, i);
-        dma_store(&unit->worker->dma, rows_of_tile(unit, tile) + i * job->PITCH, row_at(job->out, run.head, run.token, unit->batch),
-                  (struct dma_shape){row_bytes(job->out->type, job->DV), run.count, job->G * job->PITCH, job->out->nb[2]});
+        dma_store(&unit->worker->dma, rows_of_tile(unit, tile) + i * job->PITCH,
+                  row_at(job->out, run.head, run.token, unit->batch),
+                  (struct dma_shape){row_bytes(job->out->type, job->DV), run.count, job->G * job->PITCH,
+                                     job->out->nb[2]});
     }
 }
 
 /* Dimensions 64 i to 64 i + 63 of a query as it was fetched, with zeros past DK. */
 ALWAYS_INLINE struct two_vectors load_query(const uint8_t *row, uint32_t i, uint32_t DK, bool is_f16) {
     struct two_vectors q = is_f16 ? f16_widen_in_order(load_at(row, i))
-                                  : (struct two_vectors){load_at(row, 2 * i), load_at(row, min_u32(2 * i + 1, (DK - 1) / F32_LANES))};
+                                  : (struct two_vectors){load_at(row, 2 * i),
+                                                         load_at(row, min_u32(2 * i + 1, (DK - 1) / F32_LANES))};
     uint32_t left = DK - i * F16_LANES;
     return (struct two_vectors){Q6_V_vand_QV(Q6_Q_vcmp_gt_VwVw(splat_u32(left), word_ramp()), q.lo),
                                 Q6_V_vand_QV(Q6_Q_vcmp_gt_VwVw(splat_u32(left - F32_LANES), word_ramp()), q.hi)};
@@ -620,7 +650,8 @@ static void fetch_mask(struct unit *unit, struct block *block) {
                   (struct dma_shape){bytes, unit->mask_rows, pitch, mask->nb[1]});
     for (uint32_t i = 0; job->MH > 1 && i < min_u32(job->G, unit->columns); i++) {
         struct head_run run = head_run(unit, 0, unit->columns, i);
-        dma_fetch(&unit->worker->dma, block->mask + i * pitch + skipped, row_at(mask, run.token, run.head % job->MH, batch) + start,
+        dma_fetch(&unit->worker->dma, block->mask + i * pitch + skipped,
+                  row_at(mask, run.token, run.head % job->MH, batch) + start,
                   (struct dma_shape){bytes, run.count, job->G * pitch, mask->nb[1]});
     }
     block->mask_ticket = unit->worker->dma.started;
@@ -658,7 +689,8 @@ static void find_live_keys(struct unit *unit, struct block *block) {
         }
         struct two_vectors words = halves_of(Q6_Ww_vunpack_Vh(alive));
         if (!block->all_kept)
-            words = (struct two_vectors){only_kept(unit, block->tiles.first + pair, words.lo), only_kept(unit, block->tiles.first + pair + 1, words.hi)};
+            words = (struct two_vectors){only_kept(unit, block->tiles.first + pair, words.lo),
+                                         only_kept(unit, block->tiles.first + pair + 1, words.hi)};
         store_at(unit->buffers.alive, pair, words.lo);
         if (pair + 1 < n_tiles)
             store_at(unit->buffers.alive, pair + 1, words.hi);
@@ -680,9 +712,11 @@ static dma_ticket fetch_keys(struct unit *unit, const struct block *block, const
 /* Exact, but for what lies below f16's least step. Returns the greatest sizes. */
 static HVX_Vector bf16_row_to_f16(uint8_t *row, uint32_t elements, HVX_Vector alive, HVX_Vector greatest) {
     for (uint32_t i = 0; i * F16_LANES < elements; i++) {
-        HVX_Vector x = Q6_V_vand_VV(load_at(row, i), Q6_V_vand_VV(inside_row(elements, i), alive)), size = Q6_V_vand_VV(x, splat_u16(0x7FFF));
+        HVX_Vector x = Q6_V_vand_VV(load_at(row, i), Q6_V_vand_VV(inside_row(elements, i), alive)),
+                   size = Q6_V_vand_VV(x, splat_u16(0x7FFF));
         HVX_Vector exponent = Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vlsr_VuhR(size, 7), splat_u16(113));
-        HVX_Vector bits = Q6_Vh_vasl_VhR(Q6_Vh_vsub_VhVh(Q6_Vh_vadd_VhVh(size, splat_u16(1 << 7)), Q6_Vh_vasl_VhR(exponent, 7)), 3);
+        HVX_Vector bits =
+            Q6_Vh_vasl_VhR(Q6_Vh_vsub_VhVh(Q6_Vh_vadd_VhVh(size, splat_u16(1 << 7)), Q6_Vh_vasl_VhR(exponent, 7)), 3);
         HVX_Vector shift = Q6_Vuh_vmin_VuhVuh(Q6_Vh_vsub_VhVh(splat_u16(113), exponent), splat_u16(15));
         store_at(row, i, Q6_V_vor_VV(Q6_Vh_vlsr_VhVh(bits, shift), Q6_V_vxor_VV(x, size)));
         greatest = Q6_Vh_vmax_VhVh(greatest, size);
@@ -691,7 +725,8 @@ static HVX_Vector bf16_row_to_f16(uint8_t *row, uint32_t elements, HVX_Vector al
 }
 
 /* The HVX path takes BF16 as it is. */
-static void expand_to_f16(const struct unit *unit, const struct block *block, const struct tensor *t, uint8_t *staged, uint32_t pitch) {
+static void expand_to_f16(const struct unit *unit, const struct block *block, const struct tensor *t, uint8_t *staged,
+                          uint32_t pitch) {
     enum { BF16_GREATEST_IN_F16 = 0x477F };
     const uint32_t first = block->live.first * TILE_SIDE, end = min_u32(block->live.end * TILE_SIDE, block->keys);
     for (uint32_t key = first; t->type == HTP_TYPE_Q8_0 && key < end; key++)
@@ -940,7 +975,8 @@ ALWAYS_INLINE HVX_Vector add_four(HVX_Vector sum, const HVX_Vector w[4]) {
     return to_f32(Q6_Vqf32_vadd_Vqf32Vsf(total, sum));
 }
 
-static HVX_Vector weigh_narrow_tiles(uint8_t *restrict scores, uint32_t n_tiles,
+static HVX_Vector weigh_narrow_tiles(uint8_t *restrict scores,
+                                           uint32_t n_tiles,
                                      HVX_Vector maximum, HVX_Vector sum) {
     for (uint32_t i = 0; i < n_tiles * TILE_VECTORS; i += 8) {
         HVX_Vector w[8];
@@ -955,7 +991,8 @@ static HVX_Vector weigh_narrow_tiles(uint8_t *restrict scores, uint32_t n_tiles,
     return sum;
 }
 
-static HVX_Vector weigh_wide_tiles(uint8_t *restrict scores, const uint8_t *restrict wide, uint32_t n_tiles,
+static HVX_Vector weigh_wide_tiles(uint8_t *restrict scores,
+                                           const uint8_t *restrict wide, uint32_t n_tiles,
                                      HVX_Vector maximum, HVX_Vector sum) {
     for (uint32_t i = 0; i < n_tiles * TILE_VECTORS; i += 8) {
         HVX_Vector w[8];
@@ -983,10 +1020,13 @@ static const uint8_t *mask_tile(const struct unit *unit, const struct block *blo
                         splat_u32(~0u));
         *ready = t / 2;
     }
-    for (uint32_t p = 0, key = (block->tiles.first + t) * TILE_SIDE; !block->all_kept && p < TILE_VECTORS; p++, key += 2) {
+    for (uint32_t p = 0, key = (block->tiles.first + t) * TILE_SIDE; !block->all_kept && p < TILE_VECTORS;
+         p++, key += 2) {
         const HVX_Vector given = load_at(tile, p), hidden = splat_u16(F16_MINUS_INFINITY);
-        HVX_Vector even = Q6_V_vmux_QVV(is_ruled_out(unit->job, a->row, Q6_Vsf_equals_Vw(splat_u32(key)), a->head), hidden, given);
-        HVX_Vector odd = Q6_V_vmux_QVV(is_ruled_out(unit->job, a->row, Q6_Vsf_equals_Vw(splat_u32(key + 1)), a->head), hidden, given);
+        HVX_Vector even =
+            Q6_V_vmux_QVV(is_ruled_out(unit->job, a->row, Q6_Vsf_equals_Vw(splat_u32(key)), a->head), hidden, given);
+        HVX_Vector odd = Q6_V_vmux_QVV(is_ruled_out(unit->job, a->row, Q6_Vsf_equals_Vw(splat_u32(key + 1)), a->head),
+                                       hidden, given);
         store_at(tile, p, Q6_Vh_vshuffe_VhVh(Q6_Vuw_vlsr_VuwR(odd, 16), even));
     }
     uint32_t keys = block->keys - t * TILE_SIDE;
@@ -1003,7 +1043,8 @@ static struct statistics hmx_softmax(const struct unit *unit, const struct block
                                      struct sight sight, uint8_t *scores) {
     const struct job *job = unit->job;
     uint8_t *wide = unit->buffers.wide_scores;
-    struct span all = sight.visible, narrow = job->logit_softcap != 0 ? (struct span){all.first, all.first} : sight.clear;
+    struct span all = sight.visible, narrow = job->logit_softcap != 0 ? (struct span){all.first, all.first} :
+        sight.clear;
     HVX_Vector maximum = splat_f32(LOWEST_MAXIMUM * SCORE_UNIT), sum = Q6_V_vzero();
     uint32_t n_before = narrow.first - all.first, n_narrow = narrow.end - narrow.first, after = narrow.end - all.first;
 
@@ -1039,18 +1080,21 @@ static struct statistics hmx_softmax(const struct unit *unit, const struct block
  * back only fp16, so it multiplies again, takes its first result from the sum, and hands back the rest.
  *
  * Both results are scaled so that nothing overflows, whatever K and V hold: the first by 2^-14, and the
- * rest by 2^10 more. So that the low parts are normal numbers, Q is scaled up by a power of two, and the weights by 2^5. */
+ * rest by 2^10 more. So that the low parts are normal numbers, Q is scaled up by a power of two, and the weights by
+ * 2^5. */
 enum { F16_OF_HIGH = 0x0400, F16_OF_LOW = 0x2C00, F16_UNDO = 0xF400, F16_LOW_TO_HIGH = 0x1400 };
 
 /* Even lanes from `x.lo`, and odd from `x.hi`. Returns the high part and the low. */
 ALWAYS_INLINE struct two_vectors split_in_two(struct two_vectors x) {
     HVX_Vector high = f32_narrow(x.lo, x.hi);
     hvx_qf32_pair less = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(0x8000 | F16_ONE));
-    return (struct two_vectors){high, qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(less), x.lo), Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(less), x.hi))};
+    return (struct two_vectors){
+        high, qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(less), x.lo), Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(less), x.hi))};
 }
 
 ALWAYS_INLINE struct two_vectors join_two(HVX_Vector high, HVX_Vector low) {
-    hvx_qf32_pair a = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(F16_ONE)), b = Q6_Wqf32_vmpy_VhfVhf(low, splat_u16(F16_LOW_TO_HIGH));
+    hvx_qf32_pair a = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(F16_ONE)),
+                  b = Q6_Wqf32_vmpy_VhfVhf(low, splat_u16(F16_LOW_TO_HIGH));
     return (struct two_vectors){to_f32(qf32_add(qf32_lo(a), qf32_lo(b))), to_f32(qf32_add(qf32_hi(a), qf32_hi(b)))};
 }
 
@@ -1087,16 +1131,20 @@ static HVX_Vector split_queries(struct unit *unit) {
 
 /* Taking a result away multiplies its other rows by zero, which would not stop a NaN. So keys that
  * nobody sees are cleared, and what lies past the end of a row. */
-static void clear_unused(const struct unit *unit, const struct block *block, uint8_t *staged, uint32_t elements, uint32_t from_tile) {
-    const uint32_t pitch = round_up(2 * elements, VECTOR_BYTES), end = min_u32(block->live.end * TILE_SIDE, block->keys);
+static void clear_unused(const struct unit *unit, const struct block *block, uint8_t *staged, uint32_t elements,
+                         uint32_t from_tile) {
+    const uint32_t pitch = round_up(2 * elements, VECTOR_BYTES),
+                   end = min_u32(block->live.end * TILE_SIDE, block->keys);
     for (uint32_t key = max_u32(from_tile, block->live.first) * TILE_SIDE; key < end; key++) {
         HVX_Vector alive = broadcast_word(load_at(unit->buffers.alive, key / TILE_SIDE), key % TILE_SIDE);
         for (uint32_t i = 0; i * F16_LANES < elements; i++)
-            store_at(staged + key * pitch, i, Q6_V_vand_VV(load_at(staged + key * pitch, i), Q6_V_vand_VV(alive, inside_row(elements, i))));
+            store_at(staged + key * pitch, i,
+                     Q6_V_vand_VV(load_at(staged + key * pitch, i), Q6_V_vand_VV(alive, inside_row(elements, i))));
     }
 }
 
-static hmx_ticket submit_in_two_parts(const struct unit *unit, uint32_t to_low_weights, uint32_t to_low_out, struct hmx_job *job) {
+static hmx_ticket submit_in_two_parts(const struct unit *unit, uint32_t to_low_weights, uint32_t to_low_out,
+                                      struct hmx_job *job) {
     job->bias = unit->buffers.biases + HMX_BIAS_BYTES;
     hmx_submit(unit->worker->hmx, job);
     job->bias += HMX_BIAS_BYTES, job->undo = unit->buffers.undo, job->low_weights = job->weights + to_low_weights;
@@ -1104,7 +1152,8 @@ static hmx_ticket submit_in_two_parts(const struct unit *unit, uint32_t to_low_w
     return hmx_submit(unit->worker->hmx, job);
 }
 
-static HVX_Vector join_scores(uint8_t *restrict wide, const uint8_t *restrict high, const uint8_t *restrict low, HVX_Vector factor) {
+static HVX_Vector join_scores(uint8_t *restrict wide, const uint8_t *restrict high, const uint8_t *restrict low,
+                              HVX_Vector factor) {
     HVX_Vector maximum = splat_f32(LOWEST_MAXIMUM);
     NO_UNROLL for (uint32_t first = 0; first < TILE_VECTORS; first += 4) {
         HVX_Vector s[8];
@@ -1119,12 +1168,14 @@ static HVX_Vector join_scores(uint8_t *restrict wide, const uint8_t *restrict hi
     return maximum;
 }
 
-static HVX_Vector adjust_scores(uint8_t *wide, const uint8_t *mask, f32_adjuster *adjust, struct adjustment *a, uint32_t first_key) {
+static HVX_Vector adjust_scores(uint8_t *wide, const uint8_t *mask, f32_adjuster *adjust, struct adjustment *a,
+                                uint32_t first_key) {
     HVX_Vector maximum = splat_f32(LOWEST_MAXIMUM);
     for (uint32_t key = 0; key < TILE_SIDE; key++) {
         HVX_Vector pair = mask ? load_at(mask, key / 2) : Q6_V_vzero();
         (void)first_key;
-        HVX_Vector score = adjust(load_at(wide, key), key % 2 ? Q6_Vuw_vlsr_VuwR(pair, 16) : Q6_V_vand_VV(pair, splat_u32(0xFFFF)), a);
+        HVX_Vector score =
+            adjust(load_at(wide, key), key % 2 ? Q6_Vuw_vlsr_VuwR(pair, 16) : Q6_V_vand_VV(pair, splat_u32(0xFFFF)), a);
         store_at(wide, key, score);
         maximum = f32_max(maximum, score);
     }
@@ -1132,13 +1183,15 @@ static HVX_Vector adjust_scores(uint8_t *wide, const uint8_t *mask, f32_adjuster
 }
 
 /* Returns the sums of the weights. */
-static HVX_Vector weigh_in_two_parts(uint8_t *restrict high, uint8_t *restrict low, const uint8_t *restrict wide, uint32_t n_tiles, HVX_Vector maximum) {
+static HVX_Vector weigh_in_two_parts(uint8_t *restrict high, uint8_t *restrict low, const uint8_t *restrict wide,
+                                     uint32_t n_tiles, HVX_Vector maximum) {
     HVX_Vector sum = Q6_V_vzero();
     NO_UNROLL for (uint32_t first = 0; first < n_tiles * TILE_VECTORS; first += 4) {
         HVX_Vector w[8];
         struct two_vectors parts[4];
         UNROLL for (uint32_t u = 0; u < 8; u++)
-            w[u] = Q6_Vw_vadd_VwVw(exp_of_number(f32_sub(load_at(wide, 2 * first + u), maximum)), splat_u32(WEIGHT_EXPONENT << 23));
+            w[u] = Q6_Vw_vadd_VwVw(exp_of_number(f32_sub(load_at(wide, 2 * first + u), maximum)),
+                                   splat_u32(WEIGHT_EXPONENT << 23));
         UNROLL for (uint32_t u = 0; u < 4; u++)
             parts[u] = split_in_two((struct two_vectors){w[2 * u], w[2 * u + 1]});
         UNROLL for (uint32_t u = 0; u < 4; u++) {
@@ -1166,20 +1219,24 @@ static void compensated_softmax(const struct unit *unit, const struct block *blo
     for (uint32_t t = all.first, at = 0; t < all.end; t++, at += TILE_BYTES) {
         const bool masked = t < f->sight.clear.first || t >= f->sight.clear.end;
         f32_adjuster *adjust = f32_adjusters[variant_of(job, masked)];
-        HVX_Vector greatest = join_scores(wide + 2 * at, f->scores + at, low + at, load_at(unit->buffers.factors, f->tile));
+        HVX_Vector greatest =
+            join_scores(wide + 2 * at, f->scores + at, low + at, load_at(unit->buffers.factors, f->tile));
         if (adjust)
-            greatest = adjust_scores(wide + 2 * at, masked ? mask_tile(unit, block, &rows, &adjustment, t, &ready) : NULL, adjust, &adjustment,
+            greatest = adjust_scores(wide + 2 * at, masked ? mask_tile(unit, block, &rows, &adjustment, t,
+                                                                       &ready) : NULL, adjust, &adjustment,
                                      (block->tiles.first + t) * TILE_SIDE);
         maximum = f32_max(maximum, greatest);
     }
     HVX_Vector sum = weigh_in_two_parts(f->scores, low, wide, all.end - all.first, maximum);
     struct statistics total = load_statistics(unit->buffers.statistics, f->tile);
-    f->weights = join_statistics(&total, (struct statistics){maximum, f32_mul(sum, splat_f32(1.0f / (1 << WEIGHT_EXPONENT)))});
+    f->weights =
+        join_statistics(&total, (struct statistics){maximum, f32_mul(sum, splat_f32(1.0f / (1 << WEIGHT_EXPONENT)))});
     f->weights.of_new = f32_mul(f->weights.of_new, splat_f32(16384 >> WEIGHT_EXPONENT));
     store_statistics(unit->buffers.statistics, f->tile, total);
 }
 
-static void add_two_parts(uint8_t *restrict sums, const struct job *job, const uint8_t *restrict high, struct weights weights, bool begun) {
+static void add_two_parts(uint8_t *restrict sums, const struct job *job, const uint8_t *restrict high,
+                          struct weights weights, bool begun) {
     const uint8_t *restrict low = high + TILE_SIDE * job->V_PITCH;
     const uint32_t pitch = job->PITCH;
     for (uint32_t row = 0; !begun && row < TILE_SIDE; row++)
@@ -1189,7 +1246,8 @@ static void add_two_parts(uint8_t *restrict sums, const struct job *job, const u
         UNROLL for (uint32_t u = 0; u < 4; u++) {
             struct two_vectors rows = join_two(load_at(high, first + u), load_at(low, first + u));
             updated[2 * u] = f32_blend(rows.lo, weights.of_new, hvx_load(sums + 2 * u * pitch), weights.of_old);
-            updated[2 * u + 1] = f32_blend(rows.hi, weights.of_new, hvx_load(sums + (2 * u + 1) * pitch), weights.of_old);
+            updated[2 * u + 1] =
+                f32_blend(rows.hi, weights.of_new, hvx_load(sums + (2 * u + 1) * pitch), weights.of_old);
         }
         UNROLL for (uint32_t u = 0; u < 8; u++)
             hvx_store(sums + u * pitch, updated[u]);
@@ -1236,13 +1294,16 @@ static void hmx_take_queries(struct unit *unit) {
         if (tile == 0 || columns_in_tile(unit, tile) < TILE_SIDE)
             list_rows(&rows, job->PITCH, columns_in_tile(unit, tile));
         for (uint32_t part = 0; part < job->PARTS; part++)
-            for (uint32_t at = part * VECTOR_BYTES; at < job->PARTS * job->K_PITCH; at += job->PARTS * VECTOR_BYTES, out += 2 * TILE_BYTES)
-                transpose_words(out, out + TILE_BYTES, VECTOR_BYTES, rows_of_tile(unit, tile) + at, &rows, splat_u32(~0u));
+            for (uint32_t at = part * VECTOR_BYTES; at < job->PARTS * job->K_PITCH;
+                 at += job->PARTS * VECTOR_BYTES, out += 2 * TILE_BYTES)
+                transpose_words(out, out + TILE_BYTES, VECTOR_BYTES, rows_of_tile(unit, tile) + at, &rows,
+                                splat_u32(~0u));
     }
 }
 
 /* Two tiles from 64 dimensions of 32 keys, of which `count` exist. */
-ALWAYS_INLINE void interleave_keys(uint8_t *restrict tiles, const uint8_t *restrict rows, uint32_t pitch, uint32_t count,
+ALWAYS_INLINE void interleave_keys(uint8_t *restrict tiles, const uint8_t *restrict rows, uint32_t pitch,
+                                   uint32_t count,
                                    HVX_Vector keep) {
     UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
         HVX_Vector even = Q6_V_vand_VV(hvx_load(rows + min_u32(2 * p, count - 1) * pitch), keep);
@@ -1283,8 +1344,10 @@ static void hmx_take_values(struct unit *unit, const struct block *block, const 
 }
 
 /* Compensated, the low parts of the weights and of the result lie so far after the high. */
-ALWAYS_INLINE hmx_ticket submit(const struct unit *unit, uint32_t to_low_weights, uint32_t to_low_out, struct hmx_job *job) {
-    return unit->job->PARTS > 1 ? submit_in_two_parts(unit, to_low_weights, to_low_out, job) : hmx_submit(unit->worker->hmx, job);
+ALWAYS_INLINE hmx_ticket submit(const struct unit *unit, uint32_t to_low_weights, uint32_t to_low_out,
+                                struct hmx_job *job) {
+    return unit->job->PARTS > 1 ? submit_in_two_parts(unit, to_low_weights, to_low_out, job)
+                                : hmx_submit(unit->worker->hmx, job);
 }
 
 static void submit_scores(struct unit *unit, struct flight *f) {
@@ -1302,7 +1365,8 @@ static void submit_scores(struct unit *unit, struct flight *f) {
 static void submit_products(struct unit *unit, struct flight *f) {
     const struct job *job = unit->job;
     f->ticket = submit(unit, value_run_bytes(job), TILE_SIDE * job->V_PITCH, &(struct hmx_job){
-        .activations = unit->buffers.v_tiles + f->sight.visible.first * TILE_BYTES, .activation_stride = value_run_bytes(job),
+        .activations = unit->buffers.v_tiles + f->sight.visible.first * TILE_BYTES,
+        .activation_stride = value_run_bytes(job),
         .weights = f->scores,
         .bias = f->bias,
         .out = f->products, .out_row_stride = TILE_BYTES,
@@ -1333,7 +1397,8 @@ static void weigh(struct unit *unit, const struct block *block, struct flight *f
 }
 
 /* Dimension d of the sums is vector d / 32 of row d % 32, so transposing in place will give rows. */
-static void begin_sums(uint8_t *restrict sums, uint32_t pitch, const uint8_t *restrict products, struct weights weights) {
+static void begin_sums(uint8_t *restrict sums, uint32_t pitch, const uint8_t *restrict products,
+                              struct weights weights) {
     hvx_qf32 of_new = product(weights.of_new, splat_f32(1));
     NO_UNROLL for (uint32_t first = 0; first < TILE_VECTORS; first += 4) {
         HVX_Vector updated[8];
@@ -1347,16 +1412,19 @@ static void begin_sums(uint8_t *restrict sums, uint32_t pitch, const uint8_t *re
     }
 }
 
-static void update_sums(uint8_t *restrict sums, uint32_t pitch, const uint8_t *restrict products, struct weights weights) {
+static void update_sums(uint8_t *restrict sums, uint32_t pitch, const uint8_t *restrict products,
+                              struct weights weights) {
     hvx_qf32 of_new = product(weights.of_new, splat_f32(1));
     NO_UNROLL for (uint32_t first = 0; first < TILE_VECTORS; first += 4) {
         HVX_Vector updated[8];
         UNROLL for (uint32_t u = 0; u < 4; u++) {
             hvx_qf32_pair wide = Q6_Wqf32_vmpy_VhfVhf(load_at(products, first + u), splat_u16(F16_ONE));
             updated[2 * u] = to_f32(qf32_add(Q6_Vqf32_vmpy_Vqf32Vqf32(qf32_lo(wide), of_new),
-                                             product(hvx_load(sums + (2 * first + 2 * u) * pitch), weights.of_old)));
+                                             product(hvx_load(sums + (2 * first + 2 * u) * pitch),
+                                                     weights.of_old)));
             updated[2 * u + 1] = to_f32(qf32_add(Q6_Vqf32_vmpy_Vqf32Vqf32(qf32_hi(wide), of_new),
-                                             product(hvx_load(sums + (2 * first + 2 * u + 1) * pitch), weights.of_old)));
+                                             product(hvx_load(sums + (2 * first + 2 * u + 1) * pitch),
+                                                     weights.of_old)));
         }
         UNROLL for (uint32_t u = 0; u < 8; u++)
             hvx_store(sums + (2 * first + u) * pitch, updated[u]);
@@ -1388,7 +1456,8 @@ static bool take_off(struct unit *unit, const struct block *block, struct flight
         f->tile = (*tile)++;
         f->scores = unit->buffers.scores + side * job->PARTS * value_run_bytes(job);
         f->products =
-            unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH : unit->buffers.staged_k;
+            unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH :
+                unit->buffers.staged_k;
         f->bias = unit->buffers.biases + (1 + side) * HMX_BIAS_BYTES;
         submit_scores(unit, f);
         return true;
@@ -1458,7 +1527,8 @@ ALWAYS_INLINE void widen_block(uint8_t *restrict wide, const uint8_t *restrict s
             UNROLL for (uint32_t key = 0; key < TILE_SIDE; key++, wide += 2 * VECTOR_BYTES) {
                 HVX_Vector row = load_at(staged + min_u32(t * TILE_SIDE + key, last) * pitch, i);
                 row = Q6_V_vand_VV(row, Q6_V_vand_VV(inside, broadcast_word(keys, key)));
-                struct two_vectors values = is_bf16 ? halves_of(Q6_W_vshuff_VVR(row, Q6_V_vzero(), -2)) : f16_widen_in_order(row);
+                struct two_vectors values =
+                    is_bf16 ? halves_of(Q6_W_vshuff_VVR(row, Q6_V_vzero(), -2)) : f16_widen_in_order(row);
                 store_at(wide, 0, values.lo);
                 store_at(wide, 1, values.hi);
             }
@@ -1466,7 +1536,8 @@ ALWAYS_INLINE void widen_block(uint8_t *restrict wide, const uint8_t *restrict s
     }
 }
 
-static void widen_operand(uint8_t *wide, const uint8_t *staged, const struct tensor *t, const struct block *block, const uint8_t *alive) {
+static void widen_operand(uint8_t *wide, const uint8_t *staged, const struct tensor *t, const struct block *block,
+                          const uint8_t *alive) {
     if (t->type == HTP_TYPE_BF16)
         widen_block(wide, staged, t->ne[0], block, alive, true);
     else
@@ -1513,7 +1584,8 @@ ALWAYS_INLINE HVX_Vector mask_words(const uint8_t *row, uint32_t t, uint32_t key
 }
 
 static HVX_Vector score_column(struct unit *unit, const struct block *block, struct sight sight, uint32_t column,
-                               const uint8_t *mask_row, const struct adjustment *adjustment) {
+                               const uint8_t *mask_row,
+                               const struct adjustment *adjustment) {
     const struct job *job = unit->job;
     const uint8_t *query = unit->buffers.wide_q + column * 2 * job->K_PITCH;
     HVX_Vector maximum = splat_f32(LOWEST_MAXIMUM);
@@ -1526,7 +1598,8 @@ static HVX_Vector score_column(struct unit *unit, const struct block *block, str
             HVX_Vector col = Q6_Vsf_equals_Vw(words_from((block->tiles.first + t) * TILE_SIDE));
             HVX_Vector mask = mask_words(masked && t >= block->mask_from ? mask_row : NULL, t, block->keys);
             if (masked && !block->all_kept)
-                mask = Q6_V_vmux_QVV(is_ruled_out(job, adjustment->row, col, adjustment->head), splat_u32(F16_MINUS_INFINITY), mask);
+                mask = Q6_V_vmux_QVV(is_ruled_out(job, adjustment->row, col, adjustment->head),
+                                     splat_u32(F16_MINUS_INFINITY), mask);
             scores = adjust(scores, mask, adjustment);
         }
         store_at(unit->buffers.wide_scores, t, scores);
@@ -1546,11 +1619,15 @@ static void add_values(uint8_t *sums, HVX_Vector of_old, const uint8_t *weights,
             HVX_Vector w[4];
             UNROLL for (uint32_t u = 0; u < 4; u++)
                 w[u] = broadcast_word(weight, u);
-            hvx_qf32 lo = qf32_add(qf32_add(product(w[0], load_at(v, 2 * key + 0)), product(w[1], load_at(v, 2 * key + 2))),
-                                   qf32_add(product(w[2], load_at(v, 2 * key + 4)), product(w[3], load_at(v, 2 * key + 6))));
+            hvx_qf32 lo = qf32_add(qf32_add(product(w[0], load_at(v, 2 * key + 0)),
+                                                    product(w[1], load_at(v, 2 * key + 2))),
+                                   qf32_add(product(w[2], load_at(v, 2 * key + 4)),
+                                            product(w[3], load_at(v, 2 * key + 6))));
             total.lo = to_f32(Q6_Vqf32_vadd_Vqf32Vsf(lo, total.lo));
-            hvx_qf32 hi = qf32_add(qf32_add(product(w[0], load_at(v, 2 * key + 1)), product(w[1], load_at(v, 2 * key + 3))),
-                                   qf32_add(product(w[2], load_at(v, 2 * key + 5)), product(w[3], load_at(v, 2 * key + 7))));
+            hvx_qf32 hi = qf32_add(qf32_add(product(w[0], load_at(v, 2 * key + 1)),
+                                                    product(w[1], load_at(v, 2 * key + 3))),
+                                   qf32_add(product(w[2], load_at(v, 2 * key + 5)),
+                                            product(w[3], load_at(v, 2 * key + 7))));
             total.hi = to_f32(Q6_Vqf32_vadd_Vqf32Vsf(hi, total.hi));
         }
     }
@@ -1641,7 +1718,8 @@ static HVX_Vector normalising_factors(const struct unit *unit, uint32_t tile) {
     return Q6_V_vand_QV(saw_keys, f32_mul(share, f32_reciprocal_in_range(total.sum)));
 }
 
-static void normalise_to_f32(uint8_t *rows, uint32_t pitch, uint32_t columns, uint32_t vectors, HVX_Vector factors) {
+static void normalise_to_f32(uint8_t *rows, uint32_t pitch, uint32_t columns, uint32_t vectors,
+                                    HVX_Vector factors) {
     for (uint32_t c = 0; c < columns; c += 8, rows += 8 * pitch, factors = Q6_V_vror_VR(factors, 32)) {
         HVX_Vector factor[8], keep[8], out[8];
         UNROLL for (uint32_t u = 0; u < 8; u++) {
@@ -1657,7 +1735,8 @@ static void normalise_to_f32(uint8_t *rows, uint32_t pitch, uint32_t columns, ui
     }
 }
 
-static void normalise_to_f16(uint8_t *rows, uint32_t pitch, uint32_t columns, uint32_t vectors, HVX_Vector factors) {
+static void normalise_to_f16(uint8_t *rows, uint32_t pitch, uint32_t columns, uint32_t vectors,
+                                    HVX_Vector factors) {
     for (uint32_t c = 0; c < columns; c += 8, rows += 8 * pitch, factors = Q6_V_vror_VR(factors, 32)) {
         HVX_Vector factor[8], keep[8], out[8];
         UNROLL for (uint32_t u = 0; u < 8; u++) {
@@ -1667,7 +1746,8 @@ static void normalise_to_f16(uint8_t *rows, uint32_t pitch, uint32_t columns, ui
         for (uint32_t i = 0; 2 * i < vectors; i++) {
             UNROLL for (uint32_t u = 0; u < 8; u++)
                 out[u] = qf32_narrow_in_order(product(load_at(rows + u * pitch, 2 * i), factor[u]),
-                                              product(load_at(rows + u * pitch, min_u32(2 * i + 1, vectors - 1)), factor[u]));
+                                              product(load_at(rows + u * pitch, min_u32(2 * i + 1, vectors - 1)),
+                                                      factor[u]));
             UNROLL for (uint32_t u = 0; u < 8; u++)
                 store_at(rows + u * pitch, i, Q6_V_vand_VV(out[u], keep[u]));
         }
@@ -1681,7 +1761,8 @@ static void check_scores(const struct unit *unit, uint32_t tile) {
     const bool in_f16 = job->path == PATH_HMX && job->PARTS == 1;
     const HVX_Vector size = job->mask ? f32_max(total.maximum, Q6_V_vzero()) : f32_abs(total.maximum);
     HVX_VectorPred beyond = bits_above(size, bits_of(in_f16 ? F16_GREATEST - 1 : 0x1p120f));
-    beyond = Q6_Q_or_QQ(Q6_Q_and_QQn(beyond, bits_above(total.maximum, bits_of(LOWEST_MAXIMUM / 2))), f32_is_nan(total.sum));
+    beyond =
+        Q6_Q_or_QQ(Q6_Q_and_QQn(beyond, bits_above(total.maximum, bits_of(LOWEST_MAXIMUM / 2))), f32_is_nan(total.sum));
     raise_alarm(unit, Q6_Q_and_QQ(beyond, first_bytes(4 * columns_in_tile(unit, tile))));
 }
 
@@ -1697,7 +1778,8 @@ static void finish_tile(struct unit *unit, uint32_t tile) {
     const struct job *job = unit->job;
     check_scores(unit, tile);
     (job->out->type == HTP_TYPE_F16 ? normalise_to_f16 : normalise_to_f32)(
-        rows_of_tile(unit, tile), job->PITCH, columns_in_tile(unit, tile), ceil_div(job->DV, F32_LANES), normalising_factors(unit, tile));
+        rows_of_tile(unit, tile), job->PITCH, columns_in_tile(unit, tile), ceil_div(job->DV, F32_LANES),
+        normalising_factors(unit, tile));
     if (job->v->type != HTP_TYPE_F16)
         check_results(unit, tile);
     store_outputs(unit, tile);
@@ -1914,7 +1996,8 @@ static bool attend(const struct job *job) {
 
 static void report(const struct op *op, bool on_hmx, bool fell_back) {
     if (op->report)
-        op->report[REPORT_HMX_CALLS] = on_hmx, op->report[REPORT_HVX_CALLS] = !on_hmx, op->report[REPORT_FALLBACKS] = fell_back;
+        op->report[REPORT_HMX_CALLS] = on_hmx, op->report[REPORT_HVX_CALLS] = !on_hmx,
+        op->report[REPORT_FALLBACKS] = fell_back;
 }
 
 static status run(const struct job *job) {
@@ -1922,7 +2005,8 @@ static status run(const struct job *job) {
     bool in_range = attend(job);
     report(job->op, job->path == PATH_HMX && in_range, job->WANTS_HMX && !(job->path == PATH_HMX && in_range));
     if (!in_range && job->backend == BACKEND_HMX)
-        return REFUSE(NO_SUPPORT, "%s: a value lies outside fp16's finite range, so HMX cannot be used", "flash_attn_ext");
+        return REFUSE(NO_SUPPORT, "%s: a value lies outside fp16's finite range, so HMX cannot be used",
+                      "flash_attn_ext");
     if (!in_range && job->path == PATH_HMX) {
         struct job in_f32 = *job;
         TRY(choose_hvx_tiles(&in_f32));
@@ -1930,7 +2014,8 @@ static status run(const struct job *job) {
         in_range = attend(&in_f32);
     }
     if (!in_range && is_finite(job->op, job->q) && is_finite(job->op, job->k) && is_finite(job->op, job->v))
-        return REFUSE(INVAL_PARAMS, "%s: the scores or the result are not finite, although Q, K and V are", "flash_attn_ext");
+        return REFUSE(INVAL_PARAMS, "%s: the scores or the result are not finite, although Q, K and V are",
+                      "flash_attn_ext");
     return HTP_STATUS_OK;
 }
 

@@ -72,16 +72,20 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_packed("gated_delta_net", "out", job->out, 2));
     TRY(check_axis("gated_delta_net", "out", job->out, 3, "a leading axis", 1));
     TRY(check_axis("gated_delta_net", "out", job->out, 2, "a leading axis", 1));
-    TRY(check_axis("gated_delta_net", "out", job->out, 1, "(T + K * N) * SEQUENCES", (job->T + job->K * job->N) * job->SEQUENCES));
+    TRY(check_axis("gated_delta_net", "out", job->out, 1, "(T + K * N) * SEQUENCES",
+                   (job->T + job->K * job->N) * job->SEQUENCES));
     TRY(check_axis("gated_delta_net", "out", job->out, 0, "HEADS * N", job->HEADS * job->N));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
-    if (!(job->N > 0 && job->N <= 2048 && job->T > 0 && job->K > 0 && job->QH > 0 && job->KH > 0 && (job->G == 1 || job->G == job->N)))
-        return REFUSE(INVAL_PARAMS, "gated_delta_net: it must hold that N > 0 and N <= 2048 and T > 0 and K > 0 and QH > 0 and KH > 0 and (G == 1 or G == N) (N = %u, T = %u, K = %u, QH = %u, KH = %u, G = %u)", (unsigned)job->N, (unsigned)job->T, (unsigned)job->K, (unsigned)job->QH, (unsigned)job->KH, (unsigned)job->G);
+    if (!(job->N > 0 && job->N <= 2048 && job->T > 0 && job->K > 0 && job->QH > 0 && job->KH > 0 &&
+          (job->G == 1 || job->G == job->N)))
+        return REFUSE(INVAL_PARAMS,
+                      "gated_delta_net: it must hold that N > 0 and N <= 2048 and T > 0 and K > 0 and QH > 0 and KH > 0 and (G == 1 or G == N) (N = %u, T = %u, K = %u, QH = %u, KH = %u, G = %u)", (unsigned)job->N, (unsigned)job->T, (unsigned)job->K, (unsigned)job->QH, (unsigned)job->KH, (unsigned)job->G);
     if (!(job->QS > 0 && job->SEQUENCES % job->QS == 0 && job->KS > 0 && job->SEQUENCES % job->KS == 0))
-        return REFUSE(INVAL_PARAMS, "gated_delta_net: it must hold that QS > 0 and SEQUENCES %% QS == 0 and KS > 0 and SEQUENCES %% KS == 0 (QS = %u, SEQUENCES = %u, KS = %u)", (unsigned)job->QS, (unsigned)job->SEQUENCES, (unsigned)job->KS);
+        return REFUSE(INVAL_PARAMS,
+                      "gated_delta_net: it must hold that QS > 0 and SEQUENCES %% QS == 0 and KS > 0 and SEQUENCES %% KS == 0 (QS = %u, SEQUENCES = %u, KS = %u)", (unsigned)job->QS, (unsigned)job->SEQUENCES, (unsigned)job->KS);
     job->WIDTH = job->N;
     job->PITCH = round_up(4 * job->N, 128);
     job->STATE = 64 * job->PITCH;
@@ -150,7 +154,8 @@ static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_
 /* The tile's tokens of one head, in a tensor whose axes are column, head, token and sequence. */
 static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const struct tensor *t, const struct box *tile,
                        uint32_t head, uint32_t column, uint32_t columns) {
-    ddr_address start = row_at(t, head, tile->first[0], tile->first[3] / (lane->job->SEQUENCES / t->ne[3])) + 4 * column;
+    ddr_address start =
+        row_at(t, head, tile->first[0], tile->first[3] / (lane->job->SEQUENCES / t->ne[3])) + 4 * column;
     dma_fetch(lane->dma, rows, start, (struct dma_shape){4 * columns, tile->count[0], pitch, t->nb[2]});
 }
 
@@ -160,7 +165,8 @@ static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t sid
     const uint32_t head = tile->first[2], pitch = job->PITCH;
     fetch_head(lane, rows_of(lane, b->queries, pitch, side), pitch, job->q, tile, head % job->QH, 0, job->N);
     fetch_head(lane, rows_of(lane, b->keys, pitch, side), pitch, job->k, tile, head % job->KH, 0, job->N);
-    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->v, tile, head, tile->first[1], tile->count[1]);
+    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->v, tile, head, tile->first[1],
+               tile->count[1]);
     fetch_head(lane, rows_of(lane, b->gates, pitch, side), job->G > 1 ? pitch : 4, job->g, tile, head, 0, job->G);
     fetch_head(lane, side_of(b->betas, VECTOR_BYTES, side), 4, job->beta, tile, head, 0, 1);
 }
@@ -194,10 +200,13 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
         store_at(b->decayed_key, i, f32_mul(load_at(k, i), load_at(gates + t * pitch, i)));
     struct two_vectors known = state_read(b->state, job->N, job->G > 1 ? b->decayed_key : k);
     struct two_vectors v = load_lanes(rows_of(lane, b->values, STATE_PITCH, side) + t * STATE_PITCH, tile->count[1]);
-    HVX_Vector decay = job->G > 1 ? splat_f32(1) : broadcast_word(hvx_load(gates), t), beta = broadcast_word(load_at(b->betas, side), t);
+    HVX_Vector decay = job->G > 1 ? splat_f32(1) : broadcast_word(hvx_load(gates), t),
+               beta = broadcast_word(load_at(b->betas, side), t);
     const struct update by = {
-        .value = {f32_mul(f32_madd(known.lo, f32_neg(decay), v.lo), beta), f32_mul(f32_madd(known.hi, f32_neg(decay), v.hi), beta)},
-        .decay = {decay, decay}, .decays = gates + t * pitch, .inputs = k, .weights = rows_of(lane, b->queries, pitch, side) + t * pitch,
+        .value = {f32_mul(f32_madd(known.lo, f32_neg(decay), v.lo), beta),
+                  f32_mul(f32_madd(known.hi, f32_neg(decay), v.hi), beta)},
+        .decay = {decay, decay}, .decays = gates + t * pitch, .inputs = k,
+        .weights = rows_of(lane, b->queries, pitch, side) + t * pitch,
     };
     struct two_vectors out = (job->G > 1 ? state_step_by_row : state_step)(b->state, job->N, &by);
     HVX_Vector scale = hvx_load(b->scale);
@@ -215,18 +224,24 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
 /* Snapshot 0 is the state after the last token, 1 after the one before, and so on. */
 static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t side, uint32_t snapshot) {
     const struct job *job = lane->job;
-    uint32_t row = ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
+    uint32_t row =
+        ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
     uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
     if (job->K > 1)
         dma_drain(lane->dma);
     state_save(leaving, lane->buffers.state, tile->count[1], job->N);
-    dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N, (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
+    dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N,
+              (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
 }
 
 /* As lane, head, token and sequence. The states follow them. */
 static struct tensor outputs_of(const struct job *job) {
     const uint32_t head = 4 * job->WIDTH, token = head * job->HEADS;
-    return (struct tensor){job->out->data, HTP_TYPE_F32, 0, {job->WIDTH, job->HEADS, job->T, job->SEQUENCES}, {4, head, token, token * job->T}};
+    return (struct tensor){job->out->data,
+                           HTP_TYPE_F32,
+                           0,
+                           {job->WIDTH, job->HEADS, job->T, job->SEQUENCES},
+                           {4, head, token, token * job->T}};
 }
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
@@ -259,7 +274,8 @@ static struct box find_share(const struct job *job) {
 static status check_states(const struct job *job) {
     const struct tensor *t = job->op->dst[1];
     uint64_t wanted = (uint64_t)job->N * job->WIDTH * job->HEADS * job->SEQUENCES;
-    if (wanted >> 30 || (t && !(t->type == HTP_TYPE_F32 && tensor_contiguous(t) && count_elements(t) >= wanted * min_u32(job->K, job->T))))
+    if (wanted >> 30 || (t && !(t->type == HTP_TYPE_F32 && tensor_contiguous(t) &&
+                                count_elements(t) >= wanted * min_u32(job->K, job->T))))
         return REFUSE(INVAL_PARAMS, "the second result cannot hold the states");
     if (count_elements(job->out) < wanted * job->K + (uint64_t)job->WIDTH * job->HEADS * job->SEQUENCES * job->T)
         return REFUSE(INVAL_PARAMS, "the result cannot hold the states");

@@ -23,7 +23,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .b = op->src[1],
         .out = op->dst[0],
     };
-    TRY(check_tensor("get_rows", "a", job->a, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K), MAY_BE_TILED));
+    TRY(check_tensor("get_rows", "a", job->a,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(I32) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K), MAY_BE_TILED));
     TRY(check_tensor("get_rows", "b", job->b, TYPE(I32) | TYPE(I64), REQUIRED));
     TRY(check_tensor("get_rows", "out", job->out, TYPE(F32) | TYPE(F16) | TYPE(I32), REQUIRED));
     job->A3 = job->a->ne[3];
@@ -43,7 +44,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->A2 > 0 && job->N2 % job->A2 == 0 && job->A3 > 0 && job->N3 % job->A3 == 0))
-        return REFUSE(INVAL_PARAMS, "get_rows: it must hold that A2 > 0 and N2 %% A2 == 0 and A3 > 0 and N3 %% A3 == 0 (A2 = %u, N2 = %u, A3 = %u, N3 = %u)", (unsigned)job->A2, (unsigned)job->N2, (unsigned)job->A3, (unsigned)job->N3);
+        return REFUSE(INVAL_PARAMS,
+                      "get_rows: it must hold that A2 > 0 and N2 %% A2 == 0 and A3 > 0 and N3 %% A3 == 0 (A2 = %u, N2 = %u, A3 = %u, N3 = %u)", (unsigned)job->A2, (unsigned)job->N2, (unsigned)job->A3, (unsigned)job->N3);
     if (!(tensor_type(job->a) != HTP_TYPE_I32 || tensor_type(job->out) == HTP_TYPE_I32))
         return REFUSE(INVAL_PARAMS, "get_rows: it must hold that a.type != dtype.i32 or out.type == dtype.i32");
     job->OPERANDS = 1;

@@ -37,7 +37,9 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->C >= 32 && job->C <= 262144 && job->C == floor_pow2(job->C)))
-        return REFUSE(INVAL_PARAMS, "hadamard: it must hold that C >= 32 and C <= 262144 and C == floor_pow2(C) (C = %u)", (unsigned)job->C);
+        return REFUSE(INVAL_PARAMS,
+                      "hadamard: it must hold that C >= 32 and C <= 262144 and C == floor_pow2(C) (C = %u)",
+                      (unsigned)job->C);
     job->OPERANDS = 1;
     job->ROW = job->C;
     job->SCRATCH = 0;

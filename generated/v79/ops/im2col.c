@@ -59,15 +59,19 @@ static status bind_arguments(struct job *job, const struct op *op) {
     job->H = job->x->ne[1];
     job->W = job->x->ne[0];
     TRY(check_axis("im2col", "out", job->out, 3, "N", job->N));
-    TRY(check_axis("im2col", "out", job->out, 2, "where(is_2D, windows(H, KH, s1, p1, d1), C)", job->is_2D ? windows(job->H, job->KH, job->s1, job->p1, job->d1) : job->C));
-    TRY(check_axis("im2col", "out", job->out, 1, "windows(W, KW, s0, p0, d0)", windows(job->W, job->KW, job->s0, job->p0, job->d0)));
-    TRY(check_axis("im2col", "out", job->out, 0, "KW * where(is_2D, KH * C, H)", job->KW * (job->is_2D ? job->KH * job->C : job->H)));
+    TRY(check_axis("im2col", "out", job->out, 2, "where(is_2D, windows(H, KH, s1, p1, d1), C)", job->is_2D ?
+                   windows(job->H, job->KH, job->s1, job->p1, job->d1) : job->C));
+    TRY(check_axis("im2col", "out", job->out, 1, "windows(W, KW, s0, p0, d0)",
+                   windows(job->W, job->KW, job->s0, job->p0, job->d0)));
+    TRY(check_axis("im2col", "out", job->out, 0, "KW * where(is_2D, KH * C, H)",
+                   job->KW * (job->is_2D ? job->KH * job->C : job->H)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->is_2D || job->N == 1))
-        return REFUSE(INVAL_PARAMS, "im2col: it must hold that is_2D or N == 1 (is_2D = %u, N = %u)", (unsigned)job->is_2D, (unsigned)job->N);
+        return REFUSE(INVAL_PARAMS, "im2col: it must hold that is_2D or N == 1 (is_2D = %u, N = %u)",
+                      (unsigned)job->is_2D, (unsigned)job->N);
     job->KX = job->KW;
     job->KY = job->is_2D ? job->KH : 1;
     job->KZ = 1;
@@ -111,9 +115,11 @@ static uint64_t vtcm_needed(struct job *job) {
     job->PW = capped_product(job->BW - 1, job->SX) + capped_product(job->KX - 1, job->DX) + 1;
     job->PH = capped_product(job->BH - 1, job->SY) + capped_product(job->KY - 1, job->DY) + 1;
     job->PD = capped_product(job->KZ - 1, job->DZ) + 1;
-    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD), job->BC), 128) + 1536;
+    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD),
+                                         job->BC), 128) + 1536;
     job->LINE = job->DENSE ? job->PW : job->BW;
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)), job->OD), job->IMAGES);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)),
+                                               job->OD), job->IMAGES);
     job->RUN = capped_product(job->BC, job->TAPS) < 128 ? job->BW : 1;
     job->PITCH = round_up(capped_product(capped_product(capped_product(4, job->RUN), job->BC), job->TAPS), 128);
     job->RESULTS = capped_product(capped_product(job->BH, job->BW / job->RUN), job->PITCH);
@@ -126,7 +132,9 @@ static status choose_tiles(struct job *job) {
     job->BW = job->OW;
     job->BH = job->OH;
     job->BC = max_u32(job->CHANNELS, 1);
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->RESULTS > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 16384 : 131072) && job->BW * job->BC * job->BH > 1);) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->RESULTS > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ?
+                          16384 : 131072) && job->BW * job->BC * job->BH > 1);) {
         if (job->BH > 1)
             job->BH = ceil_div(job->BH, 2);
         else if (job->BW > 32)
@@ -171,7 +179,8 @@ static struct patch patch_of(const struct job *job) {
 }
 
 /* `plane` counts the results' z, and then the images. */
-static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel, float padding) {
+static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel,
+                        float padding) {
     const struct job *job = lane->job;
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
@@ -185,7 +194,8 @@ static void prepare(struct lane *lane) {
     lane->patch = patch_of(job);
     const uint32_t *nb = lane->patch.strides.nb;
     const struct nest loops[] = {
-        {job->KX, job->DX * nb[0]}, {job->KY, job->DY * nb[1]}, {job->KZ, job->DZ * nb[2]}, {job->BC, nb[3]}, {job->RUN, job->SX * nb[0]},
+        {job->KX, job->DX * nb[0]}, {job->KY, job->DY * nb[1]}, {job->KZ, job->DZ * nb[2]}, {job->BC, nb[3]},
+        {job->RUN, job->SX * nb[0]},
     };
     list_offsets(lane->buffers.offsets, job->PITCH / VECTOR_BYTES, loops, 5);
 }
@@ -212,7 +222,8 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     panel_from_f32(results, pitch, tile->count[2] * runs, job->RUN * column, job->out->type);
     struct box part = *tile;
     part.first[0] *= job->TAPS, part.count[0] *= job->TAPS;
-    store_part(lane->dma, results, (struct strides){ {size, job->RUN > 1 ? column * size : pitch, runs * pitch} }, job->out, part);
+    store_part(lane->dma, results, (struct strides){ {size, job->RUN > 1 ? column * size : pitch, runs * pitch} },
+               job->out, part);
 }
 
 static struct box find_share(const struct job *job) {

@@ -54,9 +54,12 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->mode % 256 < 3 && job->mode < 1024))
-        return REFUSE(INVAL_PARAMS, "interpolate: it must hold that mode %% 256 < 3 and mode < 1024 (mode = %u)", (unsigned)job->mode);
-    if (!(job->N * job->C * job->H * job->W > 0 && max_u32(max_u32(job->W, job->H), max_u32(job->ne0, job->ne1)) <= 4194304))
-        return REFUSE(INVAL_PARAMS, "interpolate: it must hold that N * C * H * W > 0 and max(max(W, H), max(ne0, ne1)) <= 4194304 (N = %u, C = %u, H = %u, W = %u, ne0 = %u, ne1 = %u)", (unsigned)job->N, (unsigned)job->C, (unsigned)job->H, (unsigned)job->W, (unsigned)job->ne0, (unsigned)job->ne1);
+        return REFUSE(INVAL_PARAMS, "interpolate: it must hold that mode %% 256 < 3 and mode < 1024 (mode = %u)",
+                      (unsigned)job->mode);
+    if (!(job->N * job->C * job->H * job->W > 0 &&
+          max_u32(max_u32(job->W, job->H), max_u32(job->ne0, job->ne1)) <= 4194304))
+        return REFUSE(INVAL_PARAMS,
+                      "interpolate: it must hold that N * C * H * W > 0 and max(max(W, H), max(ne0, ne1)) <= 4194304 (N = %u, C = %u, H = %u, W = %u, ne0 = %u, ne1 = %u)", (unsigned)job->N, (unsigned)job->C, (unsigned)job->H, (unsigned)job->W, (unsigned)job->ne0, (unsigned)job->ne1);
     job->KIND = job->mode % 256;
     job->SMOOTHS = job->mode >= 512 && job->KIND == 1;
     job->STEP_X = ceil_div(256 * job->W, max_u32(job->ne0 - 1, 1));
@@ -87,13 +90,16 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
-    job->PW = min_u32(job->W, capped_product(job->BW, job->STEP_X) >= 67108864 ? job->W : capped_product(job->BW - 1, job->STEP_X) / 256 + job->TX + 2);
-    job->PH = min_u32(job->H, capped_product(job->BH, job->STEP_Y) >= 67108864 ? job->H : capped_product(job->BH - 1, job->STEP_Y) / 256 + job->TY + 2);
+    job->PW = min_u32(job->W, capped_product(job->BW, job->STEP_X) >= 67108864 ? job->W :
+                      capped_product(job->BW - 1, job->STEP_X) / 256 + job->TX + 2);
+    job->PH = min_u32(job->H, capped_product(job->BH, job->STEP_Y) >= 67108864 ? job->H :
+                      capped_product(job->BH - 1, job->STEP_Y) / 256 + job->TY + 2);
     job->PATCH = round_up(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->BC), 128) + 1536;
     job->RESULTS = capped_product(capped_product(capped_product(4, job->BW), job->BH), job->BC);
     job->ROWS = capped_product(capped_product(4, job->BW), job->PH);
     job->GATHERED = capped_product(capped_product(4, job->BW), job->TX);
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->ne0, job->BW), ceil_div(job->ne1, job->BH)), ceil_div(job->ne2, job->BC)), job->ne3);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->ne0, job->BW), ceil_div(job->ne1, job->BH)),
+                                               ceil_div(job->ne2, job->BC)), job->ne3);
     job->Y_TAPS = capped_product(256, job->TY);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
@@ -104,7 +110,9 @@ static status choose_tiles(struct job *job) {
     job->BW = round_up(min_u32(job->ne0, 2048), 32);
     job->BH = min_u32(job->ne1, 32);
     job->BC = job->ne2 == job->C ? job->C : 1;
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->BC * job->BH > 8 && job->RESULTS + job->PATCH > (job->TILES < 4 * job->WORKERS * job->op->group.count ? 16384 : 262144));) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->BC * job->BH > 8 && job->RESULTS +
+          job->PATCH > (job->TILES < 4 * job->WORKERS * job->op->group.count ? 16384 : 262144));) {
         if (job->BC > 1)
             job->BC = ceil_div(job->BC, 2);
         else if (job->BH > 8)
@@ -123,8 +131,8 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
-/* Each source row is resampled along x by gathers, and those rows are then blended along y. */
-enum { NEAREST, BILINEAR, BICUBIC, ALIGN_CORNERS = 1 << 8 };
+/* Each source row is resampled along x, by permutes or by gathers, and those rows are then blended along y. */
+enum { NEAREST, BILINEAR, BICUBIC, ALIGN_CORNERS = 1 << 8, MOST_WINDOWS = 128 };
 
 struct axis {
     uint32_t length, taps;
@@ -142,6 +150,8 @@ struct lane {
     struct axis axes[HTP_OP_MAX_DIMS];
     float centre;
     uint32_t listed_for; /* The first column of the tile that the tables along x describe. */
+    bool permutes;       /* Then the tables hold vdelta controls in place of offsets, each for one window of a row. */
+    uint32_t windows[MOST_WINDOWS];
 };
 
 /* Scales and positions are rounded to f32 as in ggml, since a rounding may decide which element is nearest. */
@@ -158,7 +168,9 @@ static void prepare(struct lane *lane) {
     lane->patch = patch_for(job->x, job->PW, job->PH, job->BC, 1);
 }
 
-static inline uint32_t nearest(const struct axis *a, uint32_t i) { return min_u32((uint32_t)((float)i / a->scale), a->length - 1); }
+static inline uint32_t nearest(const struct axis *a, uint32_t i) {
+    return min_u32((uint32_t)((float)i / a->scale), a->length - 1);
+}
 
 struct spot {
     int32_t first_tap;
@@ -183,8 +195,10 @@ static uint32_t origin_of(const struct lane *lane, uint32_t axis, uint32_t first
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t *at = tile->first;
-    const uint32_t origin[] = {origin_of(lane, 0, at[0]), origin_of(lane, 1, at[1]), nearest(&lane->axes[2], at[2]), nearest(&lane->axes[3], at[3])};
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, lane->job->PATCH, side), &lane->patch, lane->job->x, origin, 0);
+    const uint32_t origin[] = {origin_of(lane, 0, at[0]), origin_of(lane, 1, at[1]), nearest(&lane->axes[2], at[2]),
+                               nearest(&lane->axes[3], at[3])};
+    patch_fetch(lane->dma, side_of(lane->buffers.patches, lane->job->PATCH, side), &lane->patch, lane->job->x, origin,
+                0);
 }
 
 /* Keys' cubic with a = -0.75, or a triangle. */
@@ -192,12 +206,14 @@ ALWAYS_INLINE HVX_Vector weight_at(uint32_t kind, HVX_Vector d) {
     if (kind != BICUBIC)
         return f32_max(f32_sub(splat_f32(1), d), Q6_V_vzero());
     HVX_Vector near = f32_madd(f32_mul(f32_madd(d, splat_f32(1.25f), splat_f32(-2.25f)), d), d, splat_f32(1));
-    HVX_Vector rest = f32_sub(splat_f32(2), d), far = f32_mul(f32_mul(rest, rest), f32_madd(d, splat_f32(-0.75f), splat_f32(0.75f)));
+    HVX_Vector rest = f32_sub(splat_f32(2), d),
+               far = f32_mul(f32_mul(rest, rest), f32_madd(d, splat_f32(-0.75f), splat_f32(0.75f)));
     return Q6_V_vmux_QVV(bits_below(d, bits_of(1)), near, far);
 }
 
 /* For 32 results from `first`: each tap's place in the patch, times `stride`, and then its weight. */
-static void list_taps(const struct lane *lane, uint32_t axis, uint32_t first, uint32_t count, uint32_t origin, uint32_t stride, uint8_t *table) {
+static void list_taps(const struct lane *lane, uint32_t axis, uint32_t first, uint32_t count, uint32_t origin,
+                      uint32_t stride, uint8_t *table) {
     const struct job *job = lane->job;
     const struct axis a = lane->axes[axis];
     union lanes firsts, positions, ends; /* Positions count from the first tap. */
@@ -208,7 +224,8 @@ static void list_taps(const struct lane *lane, uint32_t axis, uint32_t first, ui
     }
     HVX_Vector tap = hvx_load(&firsts), total = Q6_V_vzero();
     for (uint32_t t = 0; t < a.taps; t++, tap = Q6_Vw_vadd_VwVw(tap, splat_u32(1))) {
-        HVX_Vector place = Q6_Vw_vmin_VwVw(Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(tap, splat_u32(origin)), Q6_V_vzero()), splat_u32(lane->patch.ne[axis] - 1));
+        HVX_Vector place = Q6_Vw_vmin_VwVw(Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(tap, splat_u32(origin)), Q6_V_vzero()),
+                                           splat_u32(lane->patch.ne[axis] - 1));
         HVX_Vector distance = f32_abs(f32_sub(splat_f32((float)t), hvx_load(&positions)));
         HVX_Vector weight = weight_at(job->KIND, job->SMOOTHS ? f32_mul(distance, splat_f32(1 / a.support)) : distance);
         if (job->SMOOTHS)
@@ -218,10 +235,72 @@ static void list_taps(const struct lane *lane, uint32_t axis, uint32_t first, ui
         total = f32_add(total, weight);
     }
     for (uint32_t t = 0; job->SMOOTHS && t < a.taps; t++)
-        store_at(table, 2 * t + 1, f32_mul(load_at(table, 2 * t + 1), f32_reciprocal_in_range(f32_max(total, splat_f32(1e-20f)))));
+        store_at(table, 2 * t + 1,
+                 f32_mul(load_at(table, 2 * t + 1), f32_reciprocal_in_range(f32_max(total, splat_f32(1e-20f)))));
 }
 
-static void resample_row(const struct lane *lane, struct source patch, uint32_t start, uint8_t *restrict out, uint32_t vectors) {
+/* Where neighbours lie at most a word apart, no two of their ways through vdelta's network conflict. */
+static bool list_permutes(struct lane *lane, uint32_t n) {
+    uint8_t *table = lane->buffers.x_taps;
+    HVX_Vector apart = Q6_V_vzero();
+    for (uint32_t i = 0; i < n; i++) {
+        HVX_Vector offsets = load_at(table, 2 * i), step = Q6_Vw_vsub_VwVw(Q6_V_vror_VR(offsets, 4), offsets);
+        apart = Q6_V_vor_VV(apart, Q6_V_vand_QV(first_bytes(VECTOR_BYTES - 4), step));
+    }
+    for (int32_t bytes = 4; bytes < VECTOR_BYTES; bytes *= 2)
+        apart = Q6_V_vor_VV(apart, Q6_V_vror_VR(apart, bytes));
+    if (n > MOST_WINDOWS || first_word(apart) & ~4u)
+        return false;
+    for (uint32_t i = 0; i < n; i++) {
+        const HVX_Vector own = Q6_Vw_vasl_VwR(word_ramp(), 2), offsets = load_at(table, 2 * i);
+        HVX_Vector from = Q6_Vw_vsub_VwVw(offsets, broadcast_word(offsets, 0)), control = Q6_V_vzero();
+        lane->windows[i] = first_word(offsets);
+        /* Backwards through the stages, each wish moves to the lane that must supply it. -1 is no wish. */
+        UNROLL for (uint32_t bit = 4; bit < VECTOR_BYTES; bit *= 2) {
+            HVX_Vector crosses = Q6_V_vand_VV(Q6_V_vxor_VV(from, own), splat_u32(bit));
+            HVX_VectorPred stays = bits_below(crosses, 1);
+            control = Q6_V_vor_VV(control, crosses);
+            from = Q6_Vw_vmax_VwVw(Q6_V_vmux_QVV(stays, from, splat_u32(UINT32_MAX)),
+                                   Q6_V_vdelta_VV(Q6_V_vmux_QVV(stays, splat_u32(UINT32_MAX), from),
+                                                  splat_u32(bit * 0x01010101)));
+        }
+        store_at(table, 2 * i, Q6_V_vdelta_VV(control, splat_u32(0x03020100)));
+    }
+    return true;
+}
+
+ALWAYS_INLINE HVX_Vector permuted(const uint8_t *patch, uint32_t offset, HVX_Vector control) {
+    return Q6_V_vdelta_VV(load_from_row(patch, offset, UINT32_MAX), control);
+}
+
+ALWAYS_INLINE HVX_Vector weighed(const HVX_Vector x[4], const HVX_Vector weight[4], uint32_t taps) {
+    HVX_Vector sum = taps == 1 ? x[0] : f32_blend(x[0], weight[0], x[1], weight[1]);
+    return taps == 4 ? f32_add(sum, f32_blend(x[2], weight[2], x[3], weight[3])) : sum;
+}
+
+/* Column `i` of vectors, in `n` rows. */
+ALWAYS_INLINE void permute_rows(const struct lane *lane, const uint8_t *patch, uint32_t start, uint8_t *restrict out,
+                                uint32_t i, uint32_t n, uint32_t taps) {
+    const uint32_t step = lane->patch.strides.nb[1], pitch = 4 * lane->job->BW;
+    HVX_Vector control[4], weight[4];
+    uint32_t at[4];
+    UNROLL for (uint32_t t = 0, k = i * taps; t < taps; t++, k++)
+        control[t] = load_at(lane->buffers.x_taps, 2 * k), weight[t] = load_at(lane->buffers.x_taps, 2 * k + 1),
+        at[t] = start + lane->windows[k];
+    NO_UNROLL for (uint32_t first = 0; first < n; first += 4) {
+        HVX_Vector sums[4], x[4];
+        UNROLL for (uint32_t u = 0; u < 4; u++) {
+            UNROLL for (uint32_t t = 0; t < taps; t++)
+                x[t] = permuted(patch, at[t] + min_u32(first + u, n - 1) * step, control[t]);
+            sums[u] = weighed(x, weight, taps);
+        }
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            store_at(out + min_u32(first + u, n - 1) * pitch, i, sums[u]);
+    }
+}
+
+static void resample_row(const struct lane *lane, struct source patch, uint32_t start, uint8_t *restrict out,
+                         uint32_t vectors) {
     const uint32_t taps = lane->axes[0].taps;
     const uint8_t *table = lane->buffers.x_taps;
     uint8_t *restrict gathered = taps == 1 ? out : lane->buffers.gathered;
@@ -230,12 +309,14 @@ static void resample_row(const struct lane *lane, struct source patch, uint32_t 
     for (uint32_t i = 0, at = 0; taps > 1 && i < vectors; i++) {
         HVX_Vector sum = Q6_V_vzero();
         for (uint32_t t = 0; t < taps; t += 2, at += 2)
-            sum = f32_add(sum, f32_blend(load_at(gathered, at), load_at(table, 2 * at + 1), load_at(gathered, at + 1), load_at(table, 2 * at + 3)));
+            sum = f32_add(sum, f32_blend(load_at(gathered, at), load_at(table, 2 * at + 1), load_at(gathered, at + 1),
+                                         load_at(table, 2 * at + 3)));
         store_at(out, i, sum);
     }
 }
 
-static void blend_rows(const struct lane *lane, const union lanes *taps, uint32_t y, uint8_t *restrict out, uint32_t vectors) {
+static void blend_rows(const struct lane *lane, const union lanes *taps, uint32_t y, uint8_t *restrict out,
+                       uint32_t vectors) {
     const uint8_t *restrict rows = lane->buffers.rows;
     for (uint32_t i = 0; lane->axes[1].taps == 1 && i < vectors; i++)
         store_at(out, i, load_at(rows + taps[0].words[y], i));
@@ -247,7 +328,26 @@ static void blend_rows(const struct lane *lane, const union lanes *taps, uint32_
                 store_at(out, i, f32_blend(load_at(upper, i), of_upper, load_at(lower, i), of_lower));
         } else {
             UNROLL_4 for (uint32_t i = 0; i < vectors; i++)
-                store_at(out, i, f32_add(load_at(out, i), f32_blend(load_at(upper, i), of_upper, load_at(lower, i), of_lower)));
+                store_at(out, i,
+                         f32_add(load_at(out, i), f32_blend(load_at(upper, i), of_upper, load_at(lower, i), of_lower)));
+        }
+    }
+}
+
+/* The usual case, four vectors at a time. */
+static void blend_pairs_of_rows(const struct lane *lane, const union lanes *taps, uint32_t height,
+                                uint8_t *restrict out, uint32_t vectors) {
+    const uint8_t *restrict rows = lane->buffers.rows;
+    const uint32_t pitch = 4 * lane->job->BW;
+    for (uint32_t at = 0; at < vectors * VECTOR_BYTES; at += 4 * VECTOR_BYTES) {
+        for (uint32_t y = 0; y < height; y++) {
+            const uint8_t *upper = rows + taps[0].words[y] + at, *lower = rows + taps[2].words[y] + at;
+            HVX_Vector sums[4];
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                sums[u] = f32_blend(load_at(upper, u), splat_u32(taps[1].words[y]), load_at(lower, u),
+                                    splat_u32(taps[3].words[y]));
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                store_at(out + y * pitch + at, u, sums[u]);
         }
     }
 }
@@ -255,22 +355,39 @@ static void blend_rows(const struct lane *lane, const union lanes *taps, uint32_
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
-    const uint32_t *nb = lane->patch.strides.nb, pitch = 4 * job->BW, vectors = ceil_div(tile->count[0], F32_LANES), height = tile->count[1];
+    const uint32_t *nb = lane->patch.strides.nb, pitch = 4 * job->BW, vectors = ceil_div(tile->count[0], F32_LANES),
+                   height = tile->count[1];
     uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side);
     const union lanes *y_taps = (const union lanes *)lane->buffers.y_taps;
     union lanes nearby[8]; /* The core reads its stack far sooner than VTCM. */
     for (uint32_t i = 0; lane->listed_for != tile->first[0] && i < vectors; i++)
-        list_taps(lane, 0, tile->first[0] + i * F32_LANES, tile->count[0] - i * F32_LANES, origin_of(lane, 0, tile->first[0]), nb[0],
+        list_taps(lane, 0, tile->first[0] + i * F32_LANES, tile->count[0] - i * F32_LANES,
+                  origin_of(lane, 0, tile->first[0]), nb[0],
                   lane->buffers.x_taps + i * job->TX * 2 * VECTOR_BYTES);
+    if (lane->listed_for != tile->first[0])
+        lane->permutes = job->TX <= 4 && list_permutes(lane, vectors * job->TX);
     lane->listed_for = tile->first[0];
     y_taps = job->TY <= 4 ? nearby : y_taps;
     list_taps(lane, 1, tile->first[1], height, origin_of(lane, 1, tile->first[1]), pitch, (uint8_t *)y_taps);
-    const uint32_t last_row = y_taps[2 * job->TY - 2].words[height - 1] / pitch;
+    const uint32_t first_row = y_taps[0].words[0] / pitch, last_row = y_taps[2 * job->TY - 2].words[height - 1] / pitch;
     for (uint32_t c = 0; c < tile->count[2]; c++) {
-        for (uint32_t y = y_taps[0].words[0] / pitch; y <= last_row; y++)
+        const uint32_t start = first_row * nb[1] + c * nb[2], n = last_row + 1 - first_row;
+        uint8_t *rows = lane->buffers.rows + first_row * pitch;
+        for (uint32_t i = 0; lane->permutes && i < vectors; i++) {
+            if (job->TX == 1)
+                permute_rows(lane, patch.start, start, rows, i, n, 1);
+            else if (job->TX == 2)
+                permute_rows(lane, patch.start, start, rows, i, n, 2);
+            else
+                permute_rows(lane, patch.start, start, rows, i, n, 4);
+        }
+        for (uint32_t y = first_row; !lane->permutes && y <= last_row; y++)
             resample_row(lane, patch, y * nb[1] + c * nb[2], lane->buffers.rows + y * pitch, vectors);
-        for (uint32_t y = 0; y < height; y++)
-            blend_rows(lane, y_taps, y, results + (c * job->BH + y) * pitch, vectors);
+        if (job->TY == 2 && vectors % 4 == 0)
+            blend_pairs_of_rows(lane, y_taps, height, results + c * job->BH * pitch, vectors);
+        else
+            for (uint32_t y = 0; y < height; y++)
+                blend_rows(lane, y_taps, y, results + (c * job->BH + y) * pitch, vectors);
     }
     store_part(lane->dma, results, (struct strides){ {4, pitch, job->BH * pitch} }, job->out, *tile);
 }

@@ -96,7 +96,8 @@ static void compute_leaky_relu(const struct panel *p) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
-                HVX_Vector v_out = Q6_V_vmux_QVV(f32_greater(v_a, splat_f32(0.0f)), v_a, f32_mul(v_negative_slope, v_a));
+                HVX_Vector v_out = Q6_V_vmux_QVV(f32_greater(v_a, splat_f32(0.0f)), v_a,
+                                                 f32_mul(v_negative_slope, v_a));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)

@@ -34,7 +34,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .out = op->dst[0],
     };
     TRY(check_tensor("lightning_indexer", "q", job->q, TYPE(F32), REQUIRED));
-    TRY(check_tensor("lightning_indexer", "k", job->k, TYPE(F16) | TYPE(F32) | TYPE(BF16) | TYPE(Q8_0) | TYPE(Q4_0), REQUIRED));
+    TRY(check_tensor("lightning_indexer", "k", job->k, TYPE(F16) | TYPE(F32) | TYPE(BF16) | TYPE(Q8_0) | TYPE(Q4_0),
+                     REQUIRED));
     TRY(check_tensor("lightning_indexer", "weights", job->weights, TYPE(F32), REQUIRED));
     TRY(check_tensor("lightning_indexer", "mask", job->mask, TYPE(F16), REQUIRED));
     TRY(check_tensor("lightning_indexer", "out", job->out, TYPE(F32), REQUIRED));
@@ -63,9 +64,11 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->D > 0 && job->D % 32 == 0 && job->D <= 4096 && job->H > 0 && job->H <= 4096))
-        return REFUSE(INVAL_PARAMS, "lightning_indexer: it must hold that D > 0 and D %% 32 == 0 and D <= 4096 and H > 0 and H <= 4096 (D = %u, H = %u)", (unsigned)job->D, (unsigned)job->H);
+        return REFUSE(INVAL_PARAMS,
+                      "lightning_indexer: it must hold that D > 0 and D %% 32 == 0 and D <= 4096 and H > 0 and H <= 4096 (D = %u, H = %u)", (unsigned)job->D, (unsigned)job->H);
     if (!((job->KS == 1 || job->KS == job->S) && job->MS > 0 && job->S % job->MS == 0))
-        return REFUSE(INVAL_PARAMS, "lightning_indexer: it must hold that (KS == 1 or KS == S) and MS > 0 and S %% MS == 0 (KS = %u, S = %u, MS = %u)", (unsigned)job->KS, (unsigned)job->S, (unsigned)job->MS);
+        return REFUSE(INVAL_PARAMS,
+                      "lightning_indexer: it must hold that (KS == 1 or KS == S) and MS > 0 and S %% MS == 0 (KS = %u, S = %u, MS = %u)", (unsigned)job->KS, (unsigned)job->S, (unsigned)job->MS);
     job->HAS_HMX = hmx_is_usable(job->op);
     job->PAIRS = ceil_div(job->H, 2);
     job->W_PITCH = round_up(4 * job->H, 128);
@@ -108,7 +111,9 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BT = min_u32(job->T, min_u32(64, ceil_div(256, job->PAIRS)));
-    job->BK = round_up(min_u32(256, ceil_div(job->KEYS, ceil_div(job->WORKERS * job->op->group.count, job->S * ceil_div(job->T, job->BT)))), 32);
+    job->BK = round_up(min_u32(256, ceil_div(job->KEYS,
+                                             ceil_div(job->WORKERS * job->op->group.count,
+                                                      job->S * ceil_div(job->T, job->BT)))), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BK > 128)
             job->BK = round_up(ceil_div(job->BK, 2), 32);
@@ -153,12 +158,15 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t *at = tile->first, keys = tile->count[0], tokens = tile->count[1], pitch = 4 * job->D;
     dma_fetch(lane->dma, side_of(b->staged_k, job->BK * pitch, side), row_at(job->k, 0, at[0], at[3] % job->KS),
               (struct dma_shape){tensor_row_bytes(job->k), keys, pitch, job->k->nb[2]});
-    panel_fetch(lane->dma, side_of(b->masks, job->RESULTS, side), 4 * job->BK, job->mask, &(struct place){at[0], at[1], 0, at[3], keys, tokens});
+    panel_fetch(lane->dma, side_of(b->masks, job->RESULTS, side), 4 * job->BK, job->mask,
+                &(struct place){at[0], at[1], 0, at[3], keys, tokens});
     if (!is_new(lane->tokens[0], tile))
         return;
-    fetch_part(lane->dma, side_of(b->staged_q, job->QUERIES, side), (struct strides){ {4, pitch, job->H * pitch} }, job->q,
+    fetch_part(lane->dma, side_of(b->staged_q, job->QUERIES, side), (struct strides){ {4, pitch, job->H * pitch} },
+               job->q,
                (struct box){ {0, 0, at[1], at[3]}, {job->D, job->H, tokens, 1} });
-    panel_fetch(lane->dma, side_of(b->staged_w, job->BT * job->W_PITCH, side), job->W_PITCH, job->weights, &(struct place){0, at[1], 0, at[3], job->H, tokens});
+    panel_fetch(lane->dma, side_of(b->staged_w, job->BT * job->W_PITCH, side), job->W_PITCH, job->weights,
+                &(struct place){0, at[1], 0, at[3], job->H, tokens});
 }
 
 /* Each pair of rows gets its two weights in every word, in f16, relative to the token's magnitude. */
@@ -178,10 +186,13 @@ static void tile_queries(struct lane *lane, uint32_t tokens, uint32_t side) {
         for (uint32_t h = 0; h < H; h += 2, pair++) {
             const uint8_t *even = q + h * pitch, *odd = q + min_u32(h + 1, H - 1) * pitch;
             HVX_Vector weights = load_at(w, h / F32_LANES);
-            store_at(b->pair_weights, pair, qf32_narrow(product(broadcast_word(weights, h % F32_LANES), of_w), product(broadcast_word(weights, h % F32_LANES + 1), of_w)));
+            store_at(b->pair_weights, pair,
+                     qf32_narrow(product(broadcast_word(weights, h % F32_LANES), of_w),
+                                 product(broadcast_word(weights, h % F32_LANES + 1), of_w)));
             out = b->q_tiles + pair / TILE_VECTORS * depth * TILE_BYTES + pair % TILE_VECTORS * VECTOR_BYTES;
             UNROLL_4 for (uint32_t i = 0; i < depth; i++)
-                hvx_store(out + i * TILE_BYTES, qf32_narrow(product(load_at(even, i), of_q), product(load_at(odd, i), of_q)));
+                hvx_store(out + i * TILE_BYTES,
+                          qf32_narrow(product(load_at(even, i), of_q), product(load_at(odd, i), of_q)));
         }
     }
     for (; pair % TILE_VECTORS; pair++, out += VECTOR_BYTES)
@@ -191,7 +202,8 @@ static void tile_queries(struct lane *lane, uint32_t tokens, uint32_t side) {
 
 static hmx_ticket multiply_keys(struct lane *lane, const struct box *tile, uint32_t side, uint32_t strip) {
     const struct job *job = lane->job;
-    const uint32_t pitch = 4 * job->D, count = min_u32(tile->count[0] - strip * TILE_SIDE, TILE_SIDE), depth = job->D / TILE_SIDE;
+    const uint32_t pitch = 4 * job->D, count = min_u32(tile->count[0] - strip * TILE_SIDE, TILE_SIDE),
+                   depth = job->D / TILE_SIDE;
     uint8_t *rows = side_of(lane->buffers.staged_k, job->BK * pitch, side) + strip * TILE_SIDE * pitch;
     uint8_t *tiles = side_of(lane->buffers.k_tiles, round_up(depth, 2) * TILE_BYTES, strip % 2);
     struct row_table table;
@@ -203,16 +215,19 @@ static hmx_ticket multiply_keys(struct lane *lane, const struct box *tile, uint3
     }
     list_rows(&table, pitch, count);
     for (uint32_t i = 0; i < depth; i += 2)
-        transpose_words(tiles + i * TILE_BYTES, tiles + (i + 1) * TILE_BYTES, VECTOR_BYTES, rows + i * 64, &table, splat_u32(~0u));
+        transpose_words(tiles + i * TILE_BYTES, tiles + (i + 1) * TILE_BYTES, VECTOR_BYTES, rows + i * 64, &table,
+                        splat_u32(~0u));
     return multiply_tiles(lane->worker->hmx, job->HAS_HMX, &(struct hmx_job){
-        .activations = lane->buffers.q_tiles, .activation_stride = depth * TILE_BYTES, .weights = tiles, .bias = lane->buffers.bias,
+        .activations = lane->buffers.q_tiles, .activation_stride = depth * TILE_BYTES, .weights = tiles,
+        .bias = lane->buffers.bias,
         .out = side_of(lane->buffers.scores, job->ROWS * 64, strip % 2), .out_row_stride = TILE_BYTES,
         .rows = ceil_div(tile->count[1] * job->PAIRS, TILE_VECTORS), .columns = 1, .depth = depth,
     });
 }
 
 ALWAYS_INLINE hvx_qf32 weigh_pair(const uint8_t *scores, const uint8_t *weights, uint32_t i) {
-    hvx_qf32_pair both = Q6_Wqf32_vmpy_VhfVhf(Q6_Vhf_vmax_VhfVhf(load_at(scores, i), Q6_V_vzero()), load_at(weights, i));
+    hvx_qf32_pair both =
+        Q6_Wqf32_vmpy_VhfVhf(Q6_Vhf_vmax_VhfVhf(load_at(scores, i), Q6_V_vzero()), load_at(weights, i));
     return qf32_add(qf32_lo(both), qf32_hi(both));
 }
 
@@ -234,7 +249,8 @@ static HVX_Vector sum_heads(const uint8_t *scores, const uint8_t *weights, uint3
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
-    const uint32_t pitch = 4 * job->BK, strips = ceil_div(tile->count[0], TILE_SIDE), tokens = tile->count[1], pairs = job->PAIRS;
+    const uint32_t pitch = 4 * job->BK, strips = ceil_div(tile->count[0], TILE_SIDE), tokens = tile->count[1],
+                   pairs = job->PAIRS;
     uint8_t *masks = side_of(b->masks, job->RESULTS, side), *results = side_of(b->results, job->RESULTS, side);
     if (is_new(lane->tokens[1], tile))
         tile_queries(lane, tokens, side);
@@ -247,8 +263,11 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
             ticket = multiply_keys(lane, tile, side, strip + 1);
         hmx_wait(lane->worker->hmx, earlier);
         for (uint32_t t = 0, at = 0; t < tokens; t++, at += pairs * VECTOR_BYTES) {
-            HVX_Vector mask = load_at(masks + t * pitch, strip), sum = sum_heads(scores + at, b->pair_weights + at, pairs);
-            store_at(results + t * pitch, strip, Q6_V_vmux_QVV(bits_below(f32_abs(mask), F32_INFINITY), f32_madd(sum, load_at(b->magnitudes, t), mask), mask));
+            HVX_Vector mask = load_at(masks + t * pitch, strip),
+                       sum = sum_heads(scores + at, b->pair_weights + at, pairs);
+            store_at(results + t * pitch, strip,
+                     Q6_V_vmux_QVV(bits_below(f32_abs(mask), F32_INFINITY),
+                                   f32_madd(sum, load_at(b->magnitudes, t), mask), mask));
         }
     }
     store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);

@@ -30,7 +30,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .out = op->dst[0],
         .backend = (uint32_t)op->params[15],
     };
-    TRY(check_tensor("mul_mat_id", "w", job->w, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(Q2_K) | TYPE(Q3_K) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K) | TYPE(IQ2_XXS) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(NVFP4), MAY_BE_TILED));
+    TRY(check_tensor("mul_mat_id", "w", job->w,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q1_0) | TYPE(Q2_0) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(Q2_K) | TYPE(Q3_K) | TYPE(Q4_K) | TYPE(Q5_K) | TYPE(Q6_K) | TYPE(IQ2_XXS) | TYPE(IQ4_NL) | TYPE(MXFP4) | TYPE(NVFP4), MAY_BE_TILED));
     TRY(check_tensor("mul_mat_id", "x", job->x, TYPE(F32), REQUIRED));
     TRY(check_tensor("mul_mat_id", "ids", job->ids, TYPE(I32), REQUIRED));
     TRY(check_tensor("mul_mat_id", "out", job->out, TYPE(F32), REQUIRED));
@@ -59,15 +60,23 @@ static status derive_sizes(struct job *job) {
     if (!(job->K > 0))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that K > 0 (K = %u)", (unsigned)job->K);
     if (!(job->EXPERTS > 0 && job->EXPERTS <= 8192))
-        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that EXPERTS > 0 and EXPERTS <= 8192 (EXPERTS = %u)", (unsigned)job->EXPERTS);
+        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that EXPERTS > 0 and EXPERTS <= 8192 (EXPERTS = %u)",
+                      (unsigned)job->EXPERTS);
     if (!(job->INPUTS > 0 && job->USED % job->INPUTS == 0))
-        return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that INPUTS > 0 and USED %% INPUTS == 0 (INPUTS = %u, USED = %u)", (unsigned)job->INPUTS, (unsigned)job->USED);
+        return REFUSE(INVAL_PARAMS,
+                      "mul_mat_id: it must hold that INPUTS > 0 and USED %% INPUTS == 0 (INPUTS = %u, USED = %u)",
+                      (unsigned)job->INPUTS, (unsigned)job->USED);
     if (!(job->USED <= 2048))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that USED <= 2048 (USED = %u)", (unsigned)job->USED);
-    job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) || tensor_type(job->w) == HTP_TYPE_BF16;
+    job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) ||
+        tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
-    job->BITS = job->FLOAT ? 32 : (tensor_type(job->w) == HTP_TYPE_Q8_0 ? 9 : ((tensor_type(job->w) == HTP_TYPE_Q4_0 || tensor_type(job->w) == HTP_TYPE_Q4_K) || tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
-    job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) || tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
+    job->BITS = job->FLOAT ? 32 :
+        (tensor_type(job->w) == HTP_TYPE_Q8_0 ? 9 :
+         ((tensor_type(job->w) == HTP_TYPE_Q4_0 || tensor_type(job->w) == HTP_TYPE_Q4_K) ||
+          tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
+    job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) ||
+        tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
     job->ROWS = min_u32(job->N, 8192 / job->USED);
     job->ADDS = 0;
     return HTP_STATUS_OK;
@@ -84,15 +93,18 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
         buffers->w_tiles = vtcm_carve(&cursor, job->READY ? 0 : 2 * job->BM * job->BK * 2, 2048, "w_tiles");
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
         buffers->results = vtcm_carve(&cursor, 2 * job->BO * job->BM * 4, 128, "results");
-        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BO * job->BM * 4 : 0, 128, "addends");
+        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BO * job->BM * 4 : 0, 128,
+                                      "addends");
     }
     if (job->path == PATH_HVX) {
         buffers->staged_x = vtcm_carve(&cursor, job->BN * job->BK * 4, 128, "staged_x");
         buffers->scratch = vtcm_carve(&cursor, 4096, 128, "scratch");
-        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * (job->READY ? 16 : job->BITS) / 8, 128, "staged_w");
+        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * (job->READY ? 16 : job->BITS) / 8, 128,
+                                       "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, tensor_tiled(job->w) ? 0 : 64 * job->BK, 128, "w_tiles");
         buffers->results = vtcm_carve(&cursor, 3 * job->BN * job->BM * 4, 128, "results");
-        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BN * job->BM * 4 : 0, 128, "addends");
+        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BN * job->BM * 4 : 0, 128,
+                                      "addends");
     }
     return round_up(cursor.used, 2048);
 }
@@ -127,7 +139,8 @@ static status choose_hmx_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
     job->BN = round_up(min_u32(job->ROWS, 1024), 32);
-    job->BM = round_up(min_u32(min_u32(128 /* WEIGHT_ROWS */, 262144 / job->BK), ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
+    job->BM = round_up(min_u32(min_u32(128 /* WEIGHT_ROWS */, 262144 / job->BK),
+                               ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
     job->BX = round_up(min_u32(8 /* X_ROWS */, ceil_div(job->ROWS, job->WORKERS)), 2);
     job->BO = round_up(min_u32(job->BN, 256 /* RESULT_ROWS */), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
@@ -172,7 +185,8 @@ static status choose_hvx_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
     job->BN = min_u32(min_u32(job->ROWS, 4), 32768 / job->BK);
-    job->BM = round_up(max_u32(1, min_u32(1024 * 32 /* STREAMED_KIB */ / job->BK, job->M / (8 * job->WORKERS * job->op->group.count))), 32);
+    job->BM = round_up(max_u32(1, min_u32(1024 * 32 /* STREAMED_KIB */ / job->BK,
+                                          job->M / (8 * job->WORKERS * job->op->group.count))), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
@@ -196,7 +210,8 @@ static status choose_hvx_tiles(struct job *job) {
 static status choose_tiles(struct job *job) {
     status (*choose)(struct job *) = NULL;
     uint32_t least = UINT32_MAX;
-    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) && job->backend != 2 /* hvx */ && hmx_is_usable(job->op)) {
+    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) &&
+        job->backend != 2 /* hvx */ && hmx_is_usable(job->op)) {
         uint32_t cost = 0;
         if (!choose || cost < least)
             choose = choose_hmx_tiles, least = cost;
@@ -283,7 +298,8 @@ static bool find_unit(const struct product *p, uint32_t n, struct unit *unit) {
         const struct box *share = &p->team->shares[job - p->team->jobs];
         uint32_t units = ceil_div(share->count[0], BM);
         if (number < units) {
-            *unit = (struct unit){job, share->first[0] + number * BM, min_u32(BM, share->count[0] - number * BM), NULL, 0, false};
+            *unit = (struct unit){
+                job, share->first[0] + number * BM, min_u32(BM, share->count[0] - number * BM), NULL, 0, false};
             return true;
         }
         number -= units;
@@ -292,7 +308,8 @@ static bool find_unit(const struct product *p, uint32_t n, struct unit *unit) {
 }
 
 static inline uint32_t staged_strip_bytes(const struct product *p) {
-    return p->team->format ? stored_along(p->team->format, p->k) * p->team->format->pitch : TILE_SIDE * panel_pitch(p->k);
+    return p->team->format ? stored_along(p->team->format, p->k) * p->team->format->pitch
+                           : TILE_SIDE * panel_pitch(p->k);
 }
 
 static void fetch_weights(struct product *p, struct unit *unit, uint8_t *staged) {
@@ -304,7 +321,8 @@ static void fetch_weights(struct product *p, struct unit *unit, uint8_t *staged)
     } else if (p->k == p->job->K) {
         weights_fetch_strip(dma, staged, unit->job->w, &at);
     } else {
-        for (at.rows = TILE_SIDE; at.row < unit->first + unit->count; at.row += TILE_SIDE, staged += staged_strip_bytes(p))
+        for (at.rows = TILE_SIDE; at.row < unit->first + unit->count;
+             at.row += TILE_SIDE, staged += staged_strip_bytes(p))
             weights_fetch_strip(dma, staged, unit->job->w, &at);
     }
     unit->fetched = dma->started;
@@ -397,7 +415,8 @@ static void prepare(struct product *p, struct flight *f, const struct unit *unit
         .activations = job->x_tiles, .activation_stride = p->k_tiles * TILE_BYTES,
         .weights = tiles ? tiles : f->unit.staged, .weight_stride = tiles ? run_bytes(p) : staged_strip_bytes(p),
         .bias = p->buffers.bias,
-        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = strips * TILE_BYTES, .out_column_stride = TILE_BYTES,
+        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = strips * TILE_BYTES,
+        .out_column_stride = TILE_BYTES,
         .columns = strips, .depth = p->k_tiles,
     };
 }
@@ -458,7 +477,8 @@ static void tile_activations(struct product *p, struct pipeline *line, dma_ticke
     }
     /* HMX reads whole tiles. */
     uint8_t *last_run = job->x_tiles + (p->rows - 1) / TILE_SIDE * p->k_tiles * TILE_BYTES;
-    for (uint32_t pair = ceil_div((p->rows - 1) % TILE_SIDE + 1, 2) + p->worker->index; pair < TILE_VECTORS; pair += job->WORKERS)
+    for (uint32_t pair = ceil_div((p->rows - 1) % TILE_SIDE + 1, 2) + p->worker->index; pair < TILE_VECTORS;
+         pair += job->WORKERS)
         for (uint32_t t = 0; t < p->k_tiles; t++)
             store_at(last_run + t * TILE_BYTES, pair, Q6_V_vzero());
 }
@@ -474,7 +494,8 @@ static void land(struct product *p, const struct flight *f, dma_ticket stored[2]
         dma_wait(&p->worker->dma, stored[*side]);
         for (uint32_t r = 0; r < rows; r += TILE_SIDE)
             for (uint32_t s = 0; s < strips; s++)
-                widen_tile(results + r * pitch + s * VECTOR_BYTES, pitch, f->job.out + ((first + r) / TILE_SIDE * strips + s) * TILE_BYTES,
+                widen_tile(results + r * pitch + s * VECTOR_BYTES, pitch,
+                           f->job.out + ((first + r) / TILE_SIDE * strips + s) * TILE_BYTES,
                            job->magnitudes + (first + r) * VECTOR_BYTES, min_u32(rows - r, TILE_SIDE));
         store_results(p, &f->unit, results, first, rows);
         stored[*side] = p->worker->dma.started;
@@ -536,7 +557,9 @@ static HVX_Vector dot_f16(const uint8_t *tiles, uint32_t n_tiles, const uint8_t 
     return total;
 }
 
-static inline struct coded_tiles *coded_row(const struct product *p, uint32_t r) { return p->team->coded + r * ceil_div(p->k_tiles, 4); }
+static inline struct coded_tiles *coded_row(const struct product *p, uint32_t r) {
+    return p->team->coded + r * ceil_div(p->k_tiles, 4);
+}
 
 static inline bool is_in_integers(const struct product *p) { return p->team->format && p->team->format->dot; }
 
@@ -585,8 +608,10 @@ static void stream_weights(struct product *p, struct unit *unit, uint32_t n, uin
     }
     unit->staged = staged, unit->in_pieces = true, unit->fetched = p->worker->dma.started + 1;
     for (uint32_t k = 0; k < p->k; k += PIECE_TILES * TILE_SIDE) {
-        const struct place at = {p->first_k + k, unit->first, p->w2, p->w3, min_u32(p->k - k, PIECE_TILES * TILE_SIDE), unit->count};
-        weights_fetch_strip(&p->worker->dma, staged + stored_along(p->team->format, k) * p->team->format->pitch, unit->job->w, &at);
+        const struct place at = {p->first_k + k, unit->first, p->w2, p->w3, min_u32(p->k - k, PIECE_TILES * TILE_SIDE),
+                                 unit->count};
+        weights_fetch_strip(&p->worker->dma, staged + stored_along(p->team->format, k) * p->team->format->pitch,
+                            unit->job->w, &at);
     }
 }
 
@@ -595,7 +620,8 @@ static HVX_Vector dot_in_pieces(struct product *p, const struct unit *unit, cons
     HVX_Vector total = Q6_V_vzero();
     for (uint32_t t = 0; t < p->k_tiles; t += PIECE_TILES) {
         dma_wait(&p->worker->dma, unit->fetched + t / PIECE_TILES);
-        total = format->dot(strip + stored_along(format, t * TILE_SIDE) * format->pitch, min_u32(p->k_tiles - t, PIECE_TILES), coded_row(p, r) + t / 4, total);
+        total = format->dot(strip + stored_along(format, t * TILE_SIDE) * format->pitch,
+                            min_u32(p->k_tiles - t, PIECE_TILES), coded_row(p, r) + t / 4, total);
     }
     return total;
 }
@@ -608,7 +634,8 @@ static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *r
         for (uint32_t r = 0; r < p->rows; r++) {
             HVX_Vector dots = unit->in_pieces ? dot_in_pieces(p, unit, strip, r)
                               : in_integers ? p->team->format->dot(strip, p->k_tiles, coded_row(p, r), Q6_V_vzero())
-                                          : f32_mul(dot_f16(strip, p->k_tiles, p->buffers.staged_x + r * panel_pitch(p->k)), load_at(p->buffers.scratch, r));
+                                          : f32_mul(dot_f16(strip, p->k_tiles, p->buffers.staged_x +
+                                                            r * panel_pitch(p->k)), load_at(p->buffers.scratch, r));
             store_at(results + r * 4 * p->job->BM, s, dots);
         }
     }
@@ -664,7 +691,8 @@ static status find_format(struct team *team) {
         const struct tensor *w = team->jobs[i].w;
         bool in_rows = !(w->flags & HTP_TENSOR_TILED) && tables.types[w->type].block_elements == 1;
         if (w->type != first->type || weight_format_of(w) != team->format || (!team->format && !in_rows))
-            return REFUSE(NO_SUPPORT, "%s: the weights are not in a known layout, or not all in the same", "mul_mat_id");
+            return REFUSE(NO_SUPPORT, "%s: the weights are not in a known layout, or not all in the same",
+                          "mul_mat_id");
     }
     return HTP_STATUS_OK;
 }
@@ -675,13 +703,15 @@ static bool find_shares(struct team *team) {
     const struct job *jobs = team->jobs;
     bool by_rows = false, any = false;
     for (uint32_t i = 1; i < team->n_jobs; i++)
-        by_rows &= (jobs[0].out->data | jobs[0].out->nb[1] | jobs[i].out->data | jobs[i].out->nb[1]) % VECTOR_BYTES == 0;
+        by_rows &=
+            (jobs[0].out->data | jobs[0].out->nb[1] | jobs[i].out->data | jobs[i].out->nb[1]) % VECTOR_BYTES == 0;
     for (uint32_t i = 0; i < team->n_jobs; i++) {
         struct box *share = &team->shares[i];
         if (by_rows && i > 0)
             *share = team->shares[0], share->count[0] = jobs[i].M;
         else
-            *share = share_of(jobs->op, jobs[i].out, (struct cuts){ {by_rows ? 0 : TILE_SIDE, by_rows, by_rows, by_rows} });
+            *share =
+                share_of(jobs->op, jobs[i].out, (struct cuts){ {by_rows ? 0 : TILE_SIDE, by_rows, by_rows, by_rows} });
         if (box_is_empty(share))
             *share = whole_of(jobs[i].out), share->count[0] = 0;
         if (by_rows && share->count[0] == 0)

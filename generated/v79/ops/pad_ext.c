@@ -126,7 +126,8 @@ static void describe(struct stream *s, const struct job *job) {
 
 static struct run find_run(const void *argument, uint32_t axis, uint32_t first) {
     const struct job *job = argument;
-    const uint32_t shifts[] = {job->lp0, job->lp1, job->lp2, job->lp3}, length = job->a->ne[axis];
+    const uint32_t shifts[] = {job->lp0, job->lp1, job->lp2, job->lp3},
+                   length = job->a->ne[axis];
     const uint32_t from = first - shifts[axis];
     const bool is_before = (int32_t)from < 0;
     if (from < length)

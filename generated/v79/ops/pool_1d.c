@@ -47,13 +47,15 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("pool_1d", "out", job->out, 3, "N", job->N));
     TRY(check_axis("pool_1d", "out", job->out, 2, "C", job->C));
     TRY(check_axis("pool_1d", "out", job->out, 1, "H", job->H));
-    TRY(check_axis("pool_1d", "out", job->out, 0, "windows(W, k0, s0, p0, 1)", windows(job->W, job->k0, job->s0, job->p0, 1)));
+    TRY(check_axis("pool_1d", "out", job->out, 0, "windows(W, k0, s0, p0, 1)",
+                   windows(job->W, job->k0, job->s0, job->p0, 1)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->op_ < 2 && job->k0 > 0))
-        return REFUSE(INVAL_PARAMS, "pool_1d: it must hold that op < 2 and k0 > 0 (op = %u, k0 = %u)", (unsigned)job->op_, (unsigned)job->k0);
+        return REFUSE(INVAL_PARAMS, "pool_1d: it must hold that op < 2 and k0 > 0 (op = %u, k0 = %u)",
+                      (unsigned)job->op_, (unsigned)job->k0);
     job->KX = job->k0;
     job->KY = 1;
     job->KZ = 1;
@@ -100,9 +102,11 @@ static uint64_t vtcm_needed(struct job *job) {
     job->PW = round_up(capped_product(job->BW - 1, job->SX) + job->KX, job->DENSE ? job->SX : 1);
     job->PH = capped_product(job->BH - 1, job->SY) + capped_product(job->KY - 1, job->DY) + 1;
     job->PD = capped_product(job->KZ - 1, job->DZ) + 1;
-    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD), job->BC), 128) + 1536;
+    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD),
+                                         job->BC), 128) + 1536;
     job->LINE = job->DENSE ? job->PW / job->SX : job->BW;
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)), job->OD), job->IMAGES);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)),
+                                               job->OD), job->IMAGES);
     job->PLANE = capped_product(job->BH, job->LINE);
     job->LANES = round_up(capped_product(job->BC, job->PLANE), 128);
     job->RESULTS = capped_product(4, job->LANES);
@@ -115,7 +119,10 @@ static status choose_tiles(struct job *job) {
     job->BW = job->OW;
     job->BH = job->OH;
     job->BC = max_u32(job->CHANNELS, 1);
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->BW * job->BH * job->BC > 128 && job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 : 131072));) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->BW * job->BH * job->BC > 128 &&
+          job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 :
+                        131072));) {
         if (job->BC > 1)
             job->BC = ceil_div(job->BC, 2);
         else if (job->BH > 1 && (job->BH > job->KY || job->BW < 64))
@@ -163,7 +170,8 @@ static struct patch patch_of(const struct job *job) {
 }
 
 /* `plane` counts the results' z, and then the images. */
-static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel, float padding) {
+static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel,
+                        float padding) {
     const struct job *job = lane->job;
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
@@ -188,11 +196,13 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_patch(lane, side, at[0], at[1], at[3], at[2], job->op_ == MAXIMUM ? -0x1.fffffep127f : 0);
 }
 
-/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is 0. */
+/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is
+ * 0. */
 ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t corner, uint32_t first, uint8_t *out,
                          bool takes_maximum, uint32_t step) {
     const struct job *job = lane->job;
-    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1], width = job->KX;
+    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1],
+                   width = job->KX;
     uint8_t *scratch = lane->buffers.scratch;
     HVX_Vector totals[UNROLLED], offsets[UNROLLED];
     UNROLL for (uint32_t u = 0; u < UNROLLED; u++) {
@@ -220,7 +230,8 @@ ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t 
 static void average_inside(const struct lane *lane, const struct box *tile, uint8_t *sums, uint32_t vectors) {
     const struct job *job = lane->job;
     for (uint32_t i = 0; i < vectors; i++) {
-        HVX_Vector start = Q6_Vw_vadd_VwVw(load_at(lane->buffers.starts, i), splat_u32(tile->first[0] * job->SX - job->PX));
+        HVX_Vector start =
+            Q6_Vw_vadd_VwVw(load_at(lane->buffers.starts, i), splat_u32(tile->first[0] * job->SX - job->PX));
         HVX_Vector end = Q6_Vw_vmin_VwVw(Q6_Vw_vadd_VwVw(start, splat_u32(job->KX)), splat_u32(job->W));
         HVX_Vector taps = Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(end, Q6_Vw_vmax_VwVw(start, Q6_V_vzero())), splat_u32(1));
         store_at(sums, i, f32_mul(load_at(sums, i), f32_reciprocal_in_range(Q6_Vsf_equals_Vw(taps))));
@@ -247,11 +258,14 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t vectors = ceil_div((tile->count[2] - 1) * job->PLANE + used, F32_LANES);
     for (uint32_t i = 0; i < vectors; i += UNROLLED) {
         if (job->DENSE && job->SX == 2)
-            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 2) : slide(lane, patch, 0, i, results, false, 2);
+            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 2)
+                                : slide(lane, patch, 0, i, results, false, 2);
         else if (job->DENSE && job->SX == 1)
-            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 1) : slide(lane, patch, 0, i, results, false, 1);
+            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 1)
+                                : slide(lane, patch, 0, i, results, false, 1);
         else 
-            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 0) : slide(lane, patch, 0, i, results, false, 0);
+            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 0)
+                                : slide(lane, patch, 0, i, results, false, 0);
     }
     if (job->op_ == AVERAGE && job->PADDED)
         average_inside(lane, tile, results, vectors);

@@ -52,14 +52,18 @@ static status bind_arguments(struct job *job, const struct op *op) {
     job->W = job->x->ne[0];
     TRY(check_axis("pool_2d", "out", job->out, 3, "N", job->N));
     TRY(check_axis("pool_2d", "out", job->out, 2, "C", job->C));
-    TRY(check_axis("pool_2d", "out", job->out, 1, "windows(H, k1, s1, p1, 1)", windows(job->H, job->k1, job->s1, job->p1, 1)));
-    TRY(check_axis("pool_2d", "out", job->out, 0, "windows(W, k0, s0, p0, 1)", windows(job->W, job->k0, job->s0, job->p0, 1)));
+    TRY(check_axis("pool_2d", "out", job->out, 1, "windows(H, k1, s1, p1, 1)",
+                   windows(job->H, job->k1, job->s1, job->p1, 1)));
+    TRY(check_axis("pool_2d", "out", job->out, 0, "windows(W, k0, s0, p0, 1)",
+                   windows(job->W, job->k0, job->s0, job->p0, 1)));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
     if (!(job->op_ < 2 && job->k0 > 0 && job->k1 > 0))
-        return REFUSE(INVAL_PARAMS, "pool_2d: it must hold that op < 2 and k0 > 0 and k1 > 0 (op = %u, k0 = %u, k1 = %u)", (unsigned)job->op_, (unsigned)job->k0, (unsigned)job->k1);
+        return REFUSE(INVAL_PARAMS,
+                      "pool_2d: it must hold that op < 2 and k0 > 0 and k1 > 0 (op = %u, k0 = %u, k1 = %u)",
+                      (unsigned)job->op_, (unsigned)job->k0, (unsigned)job->k1);
     job->KX = job->k0;
     job->KY = job->k1;
     job->KZ = 1;
@@ -104,9 +108,11 @@ static uint64_t vtcm_needed(struct job *job) {
     job->PW = capped_product(job->BW - 1, job->SX) + capped_product(job->KX - 1, job->DX) + 1;
     job->PH = capped_product(job->BH - 1, job->SY) + capped_product(job->KY - 1, job->DY) + 1;
     job->PD = capped_product(job->KZ - 1, job->DZ) + 1;
-    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD), job->BC), 128) + 1536;
+    job->PATCH = round_up(capped_product(capped_product(capped_product(capped_product(4, job->PW), job->PH), job->PD),
+                                         job->BC), 128) + 1536;
     job->LINE = job->DENSE ? job->PW : job->BW;
-    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)), job->OD), job->IMAGES);
+    job->TILES = capped_product(capped_product(capped_product(ceil_div(job->OW, job->BW), ceil_div(job->OH, job->BH)),
+                                               job->OD), job->IMAGES);
     job->PLANE = capped_product(job->DENSE ? job->PH : job->BH, job->LINE);
     job->LANES = round_up(capped_product(job->BC, job->PLANE), 128);
     job->RESULTS = capped_product(4, job->LANES);
@@ -119,7 +125,10 @@ static status choose_tiles(struct job *job) {
     job->BW = job->OW;
     job->BH = job->OH;
     job->BC = max_u32(job->CHANNELS, 1);
-    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) || (job->BW * job->BH * job->BC > 128 && job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 : 131072));) {
+    for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
+         (job->BW * job->BH * job->BC > 128 &&
+          job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 :
+                        131072));) {
         if (job->BC > 1)
             job->BC = ceil_div(job->BC, 2);
         else if (job->BH > 1 && (job->BH > job->KY || job->BW < 64))
@@ -167,7 +176,8 @@ static struct patch patch_of(const struct job *job) {
 }
 
 /* `plane` counts the results' z, and then the images. */
-static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel, float padding) {
+static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y, uint32_t plane, uint32_t channel,
+                        float padding) {
     const struct job *job = lane->job;
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
@@ -190,11 +200,13 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_patch(lane, side, at[0], at[1], at[3], at[2], job->op_ == MAXIMUM ? -0x1.fffffep127f : 0);
 }
 
-/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is 0. */
+/* From vector `first` of the lanes, `corner` bytes into the patch. Their words are `step` apart, or gathered if that is
+ * 0. */
 ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t corner, uint32_t first, uint8_t *out,
                          bool takes_maximum, uint32_t step) {
     const struct job *job = lane->job;
-    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1], width = job->KX;
+    const uint32_t across = job->DX * lane->patch.strides.nb[0], down = job->DY * lane->patch.strides.nb[1],
+                   width = job->KX;
     uint8_t *scratch = lane->buffers.scratch;
     HVX_Vector totals[UNROLLED], offsets[UNROLLED];
     UNROLL for (uint32_t u = 0; u < UNROLLED; u++) {
@@ -238,9 +250,11 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t vectors = ceil_div((tile->count[2] - 1) * job->PLANE + used, F32_LANES);
     for (uint32_t i = 0; i < vectors; i += UNROLLED) {
         if (job->DENSE && job->SX == 1)
-            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 1) : slide(lane, patch, 0, i, results, false, 1);
+            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 1)
+                                : slide(lane, patch, 0, i, results, false, 1);
         else 
-            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 0) : slide(lane, patch, 0, i, results, false, 0);
+            job->op_ == MAXIMUM ? slide(lane, patch, 0, i, results, true, 0)
+                                : slide(lane, patch, 0, i, results, false, 0);
     }
     if (job->op_ == AVERAGE)
         average(lane, results, vectors);

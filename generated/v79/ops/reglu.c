@@ -42,7 +42,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("reglu", "out", job->out, 3, "a leading axis", job->batch_3));
     TRY(check_axis("reglu", "out", job->out, 2, "a leading axis", job->batch_2));
     TRY(check_axis("reglu", "out", job->out, 1, "R", job->R));
-    TRY(check_axis("reglu", "out", job->out, 0, "where(b.present, W, W // 2)", tensor_present(job->b) ? job->W : job->W / 2));
+    TRY(check_axis("reglu", "out", job->out, 0, "where(b.present, W, W // 2)", tensor_present(job->b) ? job->W :
+                   job->W / 2));
     return HTP_STATUS_OK;
 }
 
@@ -130,7 +131,8 @@ static void describe(struct stream *s, const struct job *job) {
     s->op = job->op;
     memcpy(s->ne, job->out->ne, sizeof s->ne);
     s->in[0] = columns_of(job->a, job->swapped && !tensor_present(job->b) ? job->W / 2 : 0, job->out->ne[0]);
-    s->in[1] = columns_of(job->b ? job->b : job->a, job->swapped || tensor_present(job->b) ? 0 : job->W / 2, job->out->ne[0]);
+    s->in[1] = columns_of(job->b ? job->b : job->a, job->swapped || tensor_present(job->b) ? 0 : job->W / 2,
+                          job->out->ne[0]);
     s->out = operand_of(job->out, 0.0f);
     s->n_inputs = 2;
     s->n_chained = 0;

@@ -100,7 +100,8 @@ static void compute_rms_norm_mul_1(const struct panel *p) {
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *partials = p->scratch + (ROW_VALUES + r) * VECTOR_BYTES;
-        HVX_Vector v_sum = p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
+        HVX_Vector v_sum =
+            p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
         uint32_t first = 0;
         NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {

@@ -116,7 +116,8 @@ static void describe(struct stream *s, const struct job *job) {
 
 static struct run find_run(const void *argument, uint32_t axis, uint32_t first) {
     const struct job *job = argument;
-    const uint32_t shifts[] = {job->shift0, job->shift1, job->shift2, job->shift3}, length = job->a->ne[axis];
+    const uint32_t shifts[] = {job->shift0, job->shift1, job->shift2, job->shift3},
+                   length = job->a->ne[axis];
     const uint32_t from = first - shifts[axis];
     const bool is_before = (int32_t)from < 0;
     if (from < length)

@@ -78,17 +78,29 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!((((job->mode == 0 || job->mode == 2) || job->mode == 8) || job->mode == 24) || job->mode == 40))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that mode == 0 or mode == 2 or mode == 8 or mode == 24 or mode == 40 (mode = %u)", (unsigned)job->mode);
-    if (!(job->C <= 8192 && job->C % 2 == 0 && job->n_dims % 2 == 0 && job->n_dims <= job->C && job->n_offs % 2 == 0 && job->n_offs <= job->C - job->n_dims))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that C <= 8192 and C %% 2 == 0 and n_dims %% 2 == 0 and n_dims <= C and n_offs %% 2 == 0 and n_offs <= C - n_dims (C = %u, n_dims = %u, n_offs = %u)", (unsigned)job->C, (unsigned)job->n_dims, (unsigned)job->n_offs);
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that mode == 0 or mode == 2 or mode == 8 or mode == 24 or mode == 40 (mode = %u)", (unsigned)job->mode);
+    if (!(job->C <= 8192 && job->C % 2 == 0 && job->n_dims % 2 == 0 && job->n_dims <= job->C && job->n_offs % 2 == 0 &&
+          job->n_offs <= job->C - job->n_dims))
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that C <= 8192 and C %% 2 == 0 and n_dims %% 2 == 0 and n_dims <= C and n_offs %% 2 == 0 and n_offs <= C - n_dims (C = %u, n_dims = %u, n_offs = %u)", (unsigned)job->C, (unsigned)job->n_dims, (unsigned)job->n_offs);
     if (!(job->mode != 24 || 2 * job->n_dims == job->C))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that mode != 24 or 2 * n_dims == C (mode = %u, n_dims = %u, C = %u)", (unsigned)job->mode, (unsigned)job->n_dims, (unsigned)job->C);
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that mode != 24 or 2 * n_dims == C (mode = %u, n_dims = %u, C = %u)",
+                      (unsigned)job->mode, (unsigned)job->n_dims, (unsigned)job->C);
     if (!(job->P >= (job->mode >= 8 ? 4 : 1) * job->T))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that P >= where(mode >= 8, 4, 1) * T (P = %u, mode = %u, T = %u)", (unsigned)job->P, (unsigned)job->mode, (unsigned)job->T);
-    if (!(job->mode < 8 || (max_u32(max_u32(job->sections0, job->sections1), max_u32(job->sections2, job->sections3)) <= job->C && job->sections0 + job->sections1 + job->sections2 > 0)))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that mode < 8 or (max(max(sections0, sections1), max(sections2, sections3)) <= C and sections0 + sections1 + sections2 > 0) (mode = %u, sections0 = %u, sections1 = %u, sections2 = %u, sections3 = %u, C = %u)", (unsigned)job->mode, (unsigned)job->sections0, (unsigned)job->sections1, (unsigned)job->sections2, (unsigned)job->sections3, (unsigned)job->C);
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that P >= where(mode >= 8, 4, 1) * T (P = %u, mode = %u, T = %u)",
+                      (unsigned)job->P, (unsigned)job->mode, (unsigned)job->T);
+    if (!(job->mode < 8 ||
+          (max_u32(max_u32(job->sections0, job->sections1), max_u32(job->sections2, job->sections3)) <= job->C &&
+           job->sections0 + job->sections1 + job->sections2 > 0)))
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that mode < 8 or (max(max(sections0, sections1), max(sections2, sections3)) <= C and sections0 + sections1 + sections2 > 0) (mode = %u, sections0 = %u, sections1 = %u, sections2 = %u, sections3 = %u, C = %u)", (unsigned)job->mode, (unsigned)job->sections0, (unsigned)job->sections1, (unsigned)job->sections2, (unsigned)job->sections3, (unsigned)job->C);
     if (!(!tensor_present(job->c) || (job->F > 0 && 2 * job->F >= job->n_dims)))
-        return REFUSE(INVAL_PARAMS, "rope_ext: it must hold that not c.present or (F > 0 and 2 * F >= n_dims) (F = %u, n_dims = %u)", (unsigned)job->F, (unsigned)job->n_dims);
+        return REFUSE(INVAL_PARAMS,
+                      "rope_ext: it must hold that not c.present or (F > 0 and 2 * F >= n_dims) (F = %u, n_dims = %u)",
+                      (unsigned)job->F, (unsigned)job->n_dims);
     job->OPERANDS = job->mode >= 8 ? 6 : 3;
     job->ROW = job->C;
     job->SCRATCH = 2 * round_up(4 * job->C, 128);
@@ -235,7 +247,9 @@ static void make_tables(const struct panel *p, uint8_t *coarse, uint8_t *fine) {
     for (uint32_t i = 0; i * F32_LANES < job->C; i++) {
         HVX_Vector element = elements_of(i, turning.first);
         HVX_Vector pair = job->mode == NORMAL ? Q6_Vuw_vlsr_VuwR(element, 1)
-                                              : Q6_Vw_vsub_VwVw(element, Q6_V_vand_QV(is_second(job, element, turning.half), splat_u32(turning.half)));
+                                              : Q6_Vw_vsub_VwVw(element,
+                                                                Q6_V_vand_QV(is_second(job, element, turning.half),
+                                                                             splat_u32(turning.half)));
         HVX_Vector offsets = Q6_Vw_vasl_VwR(Q6_V_vand_QV(bits_below(element, turning.end - turning.first), pair), 3);
         Q6_vgather_ARMVw(coarse + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1, offsets);
         Q6_vgather_ARMVw(fine + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1,
@@ -254,16 +268,20 @@ ALWAYS_INLINE void turn_rows(struct heads heads, uint32_t i, struct turning turn
                              HVX_VectorPred second, HVX_VectorPred turns, bool neighbours) {
     const uint32_t pitch = heads.pitch, last = pitch / VECTOR_BYTES - 1, rows = heads.count;
     const int32_t ahead = (int32_t)(i * VECTOR_BYTES + 4 * turning.half), behind = ahead - (int32_t)(8 * turning.half);
-    const uint32_t near[4] = {min_u32((uint32_t)ahead / VECTOR_BYTES, last), min_u32((uint32_t)ahead / VECTOR_BYTES + 1, last),
-                              behind < 0 ? 0 : (uint32_t)behind / VECTOR_BYTES, behind < 0 ? 0 : min_u32((uint32_t)behind / VECTOR_BYTES + 1, last)};
+    const uint32_t near[4] = {min_u32((uint32_t)ahead / VECTOR_BYTES, last),
+                              min_u32((uint32_t)ahead / VECTOR_BYTES + 1, last),
+                              behind < 0 ? 0 : (uint32_t)behind / VECTOR_BYTES,
+                              behind < 0 ? 0 : min_u32((uint32_t)behind / VECTOR_BYTES + 1, last)};
     for (uint32_t first = 0; first < rows; first += 4) {
         HVX_Vector results[4];
         UNROLL for (uint32_t u = 0; u < 4; u++) {
             const uint8_t *row = heads.in + min_u32(first + u, rows - 1) * pitch;
             HVX_Vector x = load_at(row, i);
             HVX_Vector partner = neighbours ? Q6_V_vdelta_VV(x, splat_u32(0x04040404))
-                                            : Q6_V_vmux_QVV(second, Q6_V_valign_VVR(load_at(row, near[3]), load_at(row, near[2]), behind),
-                                                            Q6_V_valign_VVR(load_at(row, near[1]), load_at(row, near[0]), ahead));
+                                            : Q6_V_vmux_QVV(second, Q6_V_valign_VVR(load_at(row, near[3]),
+                                                                                    load_at(row, near[2]), behind),
+                                                            Q6_V_valign_VVR(load_at(row, near[1]),
+                                                                            load_at(row, near[0]), ahead));
             results[u] = Q6_V_vmux_QVV(turns, f32_blend(x, cosine, partner, sine), x);
         }
         UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -332,7 +350,8 @@ static void rotate(const struct panel *p) {
 static bool heads_are_adjacent(const struct tensor *t) { return t->nb[1] == tensor_row_bytes(t); }
 
 static void join_heads(struct tensor *t) {
-    *t = (struct tensor){t->data, t->type, t->flags, {t->ne[0] * t->ne[1], t->ne[2], t->ne[3], 1}, {t->nb[0], t->nb[2], t->nb[3], 0}};
+    *t = (struct tensor){
+        t->data, t->type, t->flags, {t->ne[0] * t->ne[1], t->ne[2], t->ne[3], 1}, {t->nb[0], t->nb[2], t->nb[3], 0}};
 }
 
 static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,

@@ -24,10 +24,12 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .c = op->src[1],
         .out = op->dst[0],
     };
-    TRY(check_tensor("set_rows", "a", job->a, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), REQUIRED));
+    TRY(check_tensor("set_rows", "a", job->a,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), REQUIRED));
     TRY(check_tensor("set_rows", "b", job->b, TYPE(F32) | TYPE(F16), REQUIRED));
     TRY(check_tensor("set_rows", "c", job->c, TYPE(I64) | TYPE(I32), REQUIRED));
-    TRY(check_tensor("set_rows", "out", job->out, TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), REQUIRED));
+    TRY(check_tensor("set_rows", "out", job->out,
+                     TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(Q4_0) | TYPE(Q4_1) | TYPE(Q5_0) | TYPE(Q5_1) | TYPE(Q8_0) | TYPE(IQ4_NL) | TYPE(MXFP4), REQUIRED));
     job->N3 = job->a->ne[3];
     job->N2 = job->a->ne[2];
     job->M = job->a->ne[1];
@@ -50,7 +52,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->I2 > 0 && job->N2 % job->I2 == 0 && job->I3 > 0 && job->N3 % job->I3 == 0))
-        return REFUSE(INVAL_PARAMS, "set_rows: it must hold that I2 > 0 and N2 %% I2 == 0 and I3 > 0 and N3 %% I3 == 0 (I2 = %u, N2 = %u, I3 = %u, N3 = %u)", (unsigned)job->I2, (unsigned)job->N2, (unsigned)job->I3, (unsigned)job->N3);
+        return REFUSE(INVAL_PARAMS,
+                      "set_rows: it must hold that I2 > 0 and N2 %% I2 == 0 and I3 > 0 and N3 %% I3 == 0 (I2 = %u, N2 = %u, I3 = %u, N3 = %u)", (unsigned)job->I2, (unsigned)job->N2, (unsigned)job->I3, (unsigned)job->N3);
     job->OPERANDS = 1;
     job->ROW = 0;
     job->SCRATCH = 0;

@@ -92,7 +92,8 @@ static void compute_sgn(const struct panel *p) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
-                HVX_Vector v_out = f32_sub(f32_from_truth(f32_greater(v_a, splat_f32(0.0f))), f32_from_truth(f32_greater(splat_f32(0.0f), v_a)));
+                HVX_Vector v_out = f32_sub(f32_from_truth(f32_greater(v_a, splat_f32(0.0f))),
+                                           f32_from_truth(f32_greater(splat_f32(0.0f), v_a)));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -100,7 +101,8 @@ static void compute_sgn(const struct panel *p) {
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
-            HVX_Vector v_out = f32_sub(f32_from_truth(f32_greater(v_a, splat_f32(0.0f))), f32_from_truth(f32_greater(splat_f32(0.0f), v_a)));
+            HVX_Vector v_out = f32_sub(f32_from_truth(f32_greater(v_a, splat_f32(0.0f))),
+                                       f32_from_truth(f32_greater(splat_f32(0.0f), v_a)));
             store_at(out, i, v_out);
         }
     }

@@ -53,8 +53,10 @@ static status bind_arguments(struct job *job, const struct op *op) {
 }
 
 static status derive_sizes(struct job *job) {
-    if (!(!tensor_present(job->mask) || (job->MR >= job->R && job->MH > 0 && job->H % job->MH == 0 && job->MB > 0 && job->B % job->MB == 0)))
-        return REFUSE(INVAL_PARAMS, "soft_max_ext: it must hold that not mask.present or (MR >= R and MH > 0 and H %% MH == 0 and MB > 0 and B %% MB == 0) (MR = %u, R = %u, MH = %u, H = %u, MB = %u, B = %u)", (unsigned)job->MR, (unsigned)job->R, (unsigned)job->MH, (unsigned)job->H, (unsigned)job->MB, (unsigned)job->B);
+    if (!(!tensor_present(job->mask) ||
+          (job->MR >= job->R && job->MH > 0 && job->H % job->MH == 0 && job->MB > 0 && job->B % job->MB == 0)))
+        return REFUSE(INVAL_PARAMS,
+                      "soft_max_ext: it must hold that not mask.present or (MR >= R and MH > 0 and H %% MH == 0 and MB > 0 and B %% MB == 0) (MR = %u, R = %u, MH = %u, H = %u, MB = %u, B = %u)", (unsigned)job->MR, (unsigned)job->R, (unsigned)job->MH, (unsigned)job->H, (unsigned)job->MB, (unsigned)job->B);
     job->OPERANDS = 3;
     job->ROW = job->C;
     job->SCRATCH = 21760;
@@ -111,19 +113,22 @@ static void compute_soft_max_ext_1(const struct panel *p) {
     HVX_Vector v_mul_2 = f32_mul(splat_f32(-0.6931472f), f32_floored(v_max_bias, splat_f32(0.0f)));
     HVX_Vector v_N = splat_f32((float)job->N);
     HVX_Vector v_H_index = splat_f32((float)p->at.i2);
-    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)), f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
+    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)),
+                                      f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
     HVX_Vector v_slope = f32_exp(f32_mul(f32_mul(v_mul_2, v_step), f32_reciprocal(v_N)));
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         const uint8_t *in_1 = p->in[1] + r * p->in_pitch[1];
         uint8_t *partials = p->scratch + (ROW_VALUES + r) * VECTOR_BYTES;
-        HVX_Vector v_amax = p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : splat_u32(0xFF800000);
+        HVX_Vector v_amax =
+            p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : splat_u32(0xFF800000);
         uint32_t first = 0;
         NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
-                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                              f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
                 v_amax = raise_to(v_amax, v_score);
             }
         }
@@ -131,7 +136,8 @@ static void compute_soft_max_ext_1(const struct panel *p) {
             HVX_VectorPred inside = first_bytes(4 * min_u32(columns - i * F32_LANES, F32_LANES));
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_mask = load_at(in_1, i);
-            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                          f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
             v_amax = raise_to(v_amax, Q6_V_vmux_QVV(inside, v_score, splat_u32(0xFF800000)));
         }
         hvx_store(partials + 0 * PARTIAL_BYTES, v_amax);
@@ -157,7 +163,8 @@ static void compute_soft_max_ext_2(const struct panel *p) {
     HVX_Vector v_mul_2 = f32_mul(splat_f32(-0.6931472f), f32_floored(v_max_bias, splat_f32(0.0f)));
     HVX_Vector v_N = splat_f32((float)job->N);
     HVX_Vector v_H_index = splat_f32((float)p->at.i2);
-    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)), f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
+    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)),
+                                      f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
     HVX_Vector v_slope = f32_exp(f32_mul(f32_mul(v_mul_2, v_step), f32_reciprocal(v_N)));
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
@@ -165,14 +172,16 @@ static void compute_soft_max_ext_2(const struct panel *p) {
         uint8_t *out = p->out + r * p->pitch;
         HVX_Vector v_top = broadcast_word(load_at(row_values, 0), r);
         uint8_t *partials = p->scratch + (ROW_VALUES + r) * VECTOR_BYTES;
-        HVX_Vector v_sum = p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
+        HVX_Vector v_sum =
+            p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
         uint32_t first = 0;
         NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
-                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                              f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
                 HVX_Vector v_weight = f32_exp(f32_sub(v_score, v_top));
                 v_sum = f32_add(v_sum, v_weight);
                 results[u] = v_weight;
@@ -184,7 +193,8 @@ static void compute_soft_max_ext_2(const struct panel *p) {
             HVX_VectorPred inside = first_bytes(4 * min_u32(columns - i * F32_LANES, F32_LANES));
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_mask = load_at(in_1, i);
-            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                          f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
             HVX_Vector v_weight = f32_exp(f32_sub(v_score, v_top));
             v_sum = f32_add(v_sum, Q6_V_vmux_QVV(inside, v_weight, Q6_V_vzero()));
             store_at(out, i, v_weight);
@@ -210,7 +220,8 @@ static void compute_soft_max_ext_3_afresh(const struct panel *p) {
     HVX_Vector v_mul_2 = f32_mul(splat_f32(-0.6931472f), f32_floored(v_max_bias, splat_f32(0.0f)));
     HVX_Vector v_N = splat_f32((float)job->N);
     HVX_Vector v_H_index = splat_f32((float)p->at.i2);
-    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)), f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
+    HVX_Vector v_step = Q6_V_vmux_QVV(f32_greater(v_N, v_H_index), f32_add(v_H_index, splat_f32(1.0f)),
+                                      f32_add(f32_sub(v_H_index, v_N), splat_f32(0.5f)));
     HVX_Vector v_slope = f32_exp(f32_mul(f32_mul(v_mul_2, v_step), f32_reciprocal(v_N)));
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
@@ -224,7 +235,8 @@ static void compute_soft_max_ext_3_afresh(const struct panel *p) {
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mask = load_at(in_1, i);
-                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+                HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                              f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
                 HVX_Vector v_weight = f32_exp(f32_sub(v_score, v_top));
                 HVX_Vector v_out = f32_mul(v_weight, v_reciprocal_2);
                 results[u] = v_out;
@@ -235,7 +247,8 @@ static void compute_soft_max_ext_3_afresh(const struct panel *p) {
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_mask = load_at(in_1, i);
-            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)), f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
+            HVX_Vector v_score = f32_madd(v_scale, f32_floored(v_a, splat_f32(-1e+30f)),
+                                          f32_mul(v_slope, f32_floored(v_mask, splat_f32(-1e+30f))));
             HVX_Vector v_weight = f32_exp(f32_sub(v_score, v_top));
             HVX_Vector v_out = f32_mul(v_weight, v_reciprocal_2);
             store_at(out, i, v_out);
@@ -268,7 +281,8 @@ static void compute_soft_max_ext_3_resumed(const struct panel *p) {
     }
 }
 
-static void compute_soft_max_ext_3(const struct panel *p) { (p->whole_rows ? compute_soft_max_ext_3_resumed : compute_soft_max_ext_3_afresh)(p); }
+static void compute_soft_max_ext_3(const struct panel *p) { (p->whole_rows ? compute_soft_max_ext_3_resumed :
+                                                             compute_soft_max_ext_3_afresh)(p); }
 
 static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
                          uint8_t **indices, uint8_t **scratch) {

@@ -95,9 +95,12 @@ static void compute_softplus(const struct panel *p) {
                 HVX_Vector v_s = f32_exp(f32_neg(f32_abs(v_a)));
                 HVX_Vector v_mul_2 = f32_mul(f32_madd(splat_f32(0.0071841055f), v_s, splat_f32(-0.037107572f)), v_s);
                 HVX_Vector v_high = f32_madd(f32_add(v_mul_2, splat_f32(0.09019058f)), v_s, splat_f32(-0.1463626f));
-                HVX_Vector v_add_4 = f32_madd(f32_madd(v_high, v_s, splat_f32(0.19539629f)), v_s, splat_f32(-0.2494623f));
-                HVX_Vector v_bend = f32_madd(f32_madd(v_add_4, v_s, splat_f32(0.3333086f)), v_s, splat_f32(-0.49999982f));
-                HVX_Vector v_out = f32_madd(f32_madd(v_bend, v_s, splat_f32(1.0f)), v_s, f32_floored(v_a, splat_f32(0.0f)));
+                HVX_Vector v_add_4 = f32_madd(f32_madd(v_high, v_s, splat_f32(0.19539629f)), v_s,
+                                              splat_f32(-0.2494623f));
+                HVX_Vector v_bend = f32_madd(f32_madd(v_add_4, v_s, splat_f32(0.3333086f)), v_s,
+                                             splat_f32(-0.49999982f));
+                HVX_Vector v_out = f32_madd(f32_madd(v_bend, v_s, splat_f32(1.0f)), v_s,
+                                            f32_floored(v_a, splat_f32(0.0f)));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)

@@ -111,13 +111,15 @@ struct lane {
 static void fetch_matrix(struct lane *lane, const struct box *tile, uint32_t side, uint32_t first) {
     const struct job *job = lane->job;
     const uint32_t rows = min_u32(job->BR, job->N - first);
-    fetch_part(lane->dma, side_of(lane->buffers.matrix, job->BR * job->PITCH, side), (struct strides){ {4, job->PITCH} }, job->a,
+    fetch_part(lane->dma, side_of(lane->buffers.matrix, job->BR * job->PITCH, side),
+               (struct strides){ {4, job->PITCH} }, job->a,
                (struct box){ {0, first, tile->first[2], tile->first[3]}, {first + rows, rows, 1, 1} });
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_matrix(lane, tile, side, 0);
-    fetch_part(lane->dma, side_of(lane->buffers.given, lane->job->ROWS, side), (struct strides){ {4, STATE_PITCH} }, lane->job->b, *tile);
+    fetch_part(lane->dma, side_of(lane->buffers.given, lane->job->ROWS, side), (struct strides){ {4, STATE_PITCH} },
+               lane->job->b, *tile);
 }
 
 ALWAYS_INLINE HVX_Vector scaled(HVX_Vector x, HVX_Vector exponent) {
@@ -131,7 +133,8 @@ ALWAYS_INLINE HVX_Vector term_of(const uint8_t *solved, const uint8_t *row, uint
 
 /* Before v79 each float sum is off by a whole unit, and every later row inherits that. So the terms are
  * taken from b in fixed point, at a scale that `rough` and the greatest of them give. */
-static inline HVX_Vector left_over(HVX_Vector b, HVX_Vector rough, const uint8_t *solved, const uint8_t *row, uint32_t n) {
+static inline HVX_Vector left_over(HVX_Vector b, HVX_Vector rough, const uint8_t *solved, const uint8_t *row,
+                                   uint32_t n) {
     if (ARCH_EXTENDED_QFLOAT)
         return rough;
     HVX_Vector top = Q6_Vw_vmax_VwVw(f32_abs(b), f32_abs(rough));

@@ -53,7 +53,9 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->TAPS > 0 && job->TAPS <= 1024 && job->TAPS <= job->L))
-        return REFUSE(INVAL_PARAMS, "ssm_conv: it must hold that TAPS > 0 and TAPS <= 1024 and TAPS <= L (TAPS = %u, L = %u)", (unsigned)job->TAPS, (unsigned)job->L);
+        return REFUSE(INVAL_PARAMS,
+                      "ssm_conv: it must hold that TAPS > 0 and TAPS <= 1024 and TAPS <= L (TAPS = %u, L = %u)",
+                      (unsigned)job->TAPS, (unsigned)job->L);
     job->T = job->L + 1 - job->TAPS;
     return HTP_STATUS_OK;
 }
@@ -64,9 +66,9 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     (void)job;
     buffers->staged = vtcm_carve(&cursor, 2 * job->BC * job->PITCH, 128, "staged");
     buffers->staged_kernels = vtcm_carve(&cursor, 2 * job->BC * job->TAPS * 4, 128, "staged_kernels");
-    buffers->tokens = vtcm_carve(&cursor, (job->BT + job->TAPS - 1) * job->BC * 4, 128, "tokens");
+    buffers->tokens = vtcm_carve(&cursor, (job->BT + job->TAPS + 2) * job->BC * 4, 128, "tokens");
     buffers->kernels = vtcm_carve(&cursor, job->TAPS * job->BC * 4, 128, "kernels");
-    buffers->results = vtcm_carve(&cursor, 2 * job->BT * job->BC * 4, 128, "results");
+    buffers->results = vtcm_carve(&cursor, 2 * round_up(job->BT, 4) * job->BC * 4, 128, "results");
     return round_up(cursor.used, 128);
 }
 
@@ -86,10 +88,10 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BT = job->T <= 256 ? job->T : round_up(job->TAPS + 128, 32) + 1 - job->TAPS;
-    job->BC = round_up(min_u32(ceil_div(job->C, job->WORKERS * job->op->group.count), ceil_div(4096, job->BT)), 128);
+    job->BC = round_up(min_u32(ceil_div(job->C, job->WORKERS * job->op->group.count), ceil_div(4096, job->BT)), 64);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->BC > 128)
-            job->BC = round_up(ceil_div(job->BC, 2), 128);
+        if (job->BC > 64)
+            job->BC = round_up(ceil_div(job->BC, 2), 64);
         else if (job->BT > 1)
             job->BT = ceil_div(job->BT, 2);
         else if (job->WORKERS > 1)
@@ -111,59 +113,67 @@ struct lane {
 };
 
 /* Whole rows come in one run. Parts of rows are each given whole vectors, which transpose sooner. */
-static inline uint32_t staged_pitch(const struct job *job) { return job->BT < 32 && job->BT == job->T ? 4 * job->L : job->PITCH; }
+static inline uint32_t staged_pitch(const struct job *job) {
+    return job->BT < 32 && job->BT == job->T ? 4 * job->L : job->PITCH;
+}
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t *at = tile->first, channels = tile->count[0];
-    fetch_part(lane->dma, side_of(lane->buffers.staged, job->BC * job->PITCH, side), (struct strides){ {4, staged_pitch(job)} }, job->sx,
+    fetch_part(lane->dma, side_of(lane->buffers.staged, job->BC * job->PITCH, side),
+               (struct strides){ {4, staged_pitch(job)} }, job->sx,
                (struct box){ {at[1], at[0], at[2], 0}, {tile->count[1] + job->TAPS - 1, channels, 1, 1} });
-    fetch_part(lane->dma, side_of(lane->buffers.staged_kernels, job->BC * job->TAPS * 4, side), (struct strides){ {4, 4 * job->TAPS} }, job->c,
+    fetch_part(lane->dma, side_of(lane->buffers.staged_kernels, job->BC * job->TAPS * 4, side),
+               (struct strides){ {4, 4 * job->TAPS} }, job->c,
                (struct box){ {0, at[0], 0, 0}, {job->TAPS, channels, 1, 1} });
 }
 
-ALWAYS_INLINE hvx_qf32 two_taps(const uint8_t *tokens, const uint8_t *kernels, uint32_t pitch, uint32_t i) {
-    return qf32_add(product(load_at(tokens, i), load_at(kernels, i)), product(load_at(tokens + pitch, i), load_at(kernels + pitch, i)));
+/* Four taps for four tokens, whose seven rows are each loaded once. */
+ALWAYS_INLINE void four_taps(HVX_Vector sums[4], const uint8_t *tokens, const HVX_Vector w[4], uint32_t pitch) {
+    HVX_Vector x[7];
+    UNROLL for (uint32_t u = 0; u < 7; u++)
+        x[u] = hvx_load(tokens + u * pitch);
+    UNROLL for (uint32_t u = 0; u < 4; u++)
+        sums[u] = to_f32(qf32_add(qf32_add(product(x[u], w[0]), product(x[u + 1], w[1])),
+                                  qf32_add(product(x[u + 2], w[2]), product(x[u + 3], w[3]))));
 }
 
-/* Four vectors of channels, for one token. */
-ALWAYS_INLINE void filter(uint8_t *restrict out, const uint8_t *tokens, const uint8_t *kernels, uint32_t pitch, uint32_t taps, bool silu) {
-    HVX_Vector sums[4];
-    if (taps >= 4) {
-        UNROLL for (uint32_t u = 0; u < 4; u++)
-            sums[u] = to_f32(qf32_add(two_taps(tokens, kernels, pitch, u), two_taps(tokens + 2 * pitch, kernels + 2 * pitch, pitch, u)));
-    } else {
-        UNROLL for (uint32_t u = 0; u < 4; u++)
-            sums[u] = Q6_V_vzero();
-    }
-    NO_UNROLL for (uint32_t at = taps >= 4 ? 4 * pitch : 0; at < taps * pitch; at += pitch) {
-        UNROLL for (uint32_t u = 0; u < 4; u++)
-            sums[u] = f32_madd(load_at(tokens + at, u), load_at(kernels + at, u), sums[u]);
-    }
+/* One vector of channels. Up to three more tokens are read and written. */
+ALWAYS_INLINE void filter(uint8_t *restrict out, const uint8_t *tokens, const uint8_t *kernels, uint32_t pitch,
+                          uint32_t n, uint32_t taps, bool silu) {
+    HVX_Vector w[4];
     UNROLL for (uint32_t u = 0; u < 4; u++)
-        sums[u] = silu ? f32_mul(sums[u], f32_sigmoid(sums[u])) : sums[u];
-    UNROLL for (uint32_t u = 0; u < 4; u++)
-        store_at(out, u, sums[u]);
+        w[u] = hvx_load(kernels + min_u32(u, taps - 1) * pitch);
+    NO_UNROLL for (uint32_t t = 0; t < n; t += 4, tokens += 4 * pitch, out += 4 * pitch) {
+        HVX_Vector sums[4] = {Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero()};
+        if (taps >= 4)
+            four_taps(sums, tokens, w, pitch);
+        NO_UNROLL for (uint32_t at = taps >= 4 ? 4 * pitch : 0; at < taps * pitch; at += pitch) {
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                sums[u] = f32_madd(hvx_load(tokens + at + u * pitch), hvx_load(kernels + at), sums[u]);
+        }
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            sums[u] = silu ? f32_mul(sums[u], f32_sigmoid(sums[u])) : sums[u];
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            hvx_store(out + u * pitch, sums[u]);
+    }
 }
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = 4 * job->BC, channels = tile->count[0], taps = job->TAPS, length = tile->count[1] + taps - 1;
-    uint8_t *results = side_of(b->results, job->BT * pitch, side);
-    if (channels % 128) {
-        panel_fill(b->tokens, length * job->BC, Q6_V_vzero());
-        panel_fill(b->kernels, taps * job->BC, Q6_V_vzero());
-    }
+    uint8_t *results = side_of(b->results, round_up(job->BT, 4) * pitch, side);
+    panel_fill(b->tokens + length * pitch, -tile->count[1] % 4 * job->BC, Q6_V_vzero());
     transpose(b->tokens, pitch, side_of(b->staged, job->BC * job->PITCH, side), staged_pitch(job), channels, length);
     transpose(b->kernels, pitch, side_of(b->staged_kernels, taps * pitch, side), 4 * taps, channels, taps);
-    for (uint32_t t = 0; t < tile->count[1]; t++) {
-        for (uint32_t at = 0; at < 4 * channels; at += 4 * VECTOR_BYTES) {
-            if (job->silu)
-                filter(results + t * pitch + at, b->tokens + t * pitch + at, b->kernels + at, pitch, taps, true);
-            else
-                filter(results + t * pitch + at, b->tokens + t * pitch + at, b->kernels + at, pitch, taps, false);
-        }
+    for (uint32_t at = 0; at < 4 * channels; at += VECTOR_BYTES) {
+        if (job->silu)
+            filter(results + at, b->tokens + at, b->kernels + at, pitch, tile->count[1], taps, true);
+        else if (taps == 4)
+            filter(results + at, b->tokens + at, b->kernels + at, pitch, tile->count[1], 4, false);
+        else
+            filter(results + at, b->tokens + at, b->kernels + at, pitch, tile->count[1], taps, false);
     }
     store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
 }

@@ -80,15 +80,19 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("ssm_scan", "out", job->out, 3, "a leading axis", 1));
     TRY(check_axis("ssm_scan", "out", job->out, 2, "a leading axis", 1));
     TRY(check_axis("ssm_scan", "out", job->out, 1, "a leading axis", 1));
-    TRY(check_axis("ssm_scan", "out", job->out, 0, "(T + K * N) * SEQUENCES * H * P", (job->T + job->K * job->N) * job->SEQUENCES * job->H * job->P));
+    TRY(check_axis("ssm_scan", "out", job->out, 0, "(T + K * N) * SEQUENCES * H * P",
+                   (job->T + job->K * job->N) * job->SEQUENCES * job->H * job->P));
     return HTP_STATUS_OK;
 }
 
 static status derive_sizes(struct job *job) {
-    if (!(job->N > 0 && job->N <= 2048 && job->T > 0 && job->K > 0 && job->STATES > 0 && job->P > 0 && job->P <= 1048576))
-        return REFUSE(INVAL_PARAMS, "ssm_scan: it must hold that N > 0 and N <= 2048 and T > 0 and K > 0 and STATES > 0 and P > 0 and P <= 1048576 (N = %u, T = %u, K = %u, STATES = %u, P = %u)", (unsigned)job->N, (unsigned)job->T, (unsigned)job->K, (unsigned)job->STATES, (unsigned)job->P);
+    if (!(job->N > 0 && job->N <= 2048 && job->T > 0 && job->K > 0 && job->STATES > 0 && job->P > 0 &&
+          job->P <= 1048576))
+        return REFUSE(INVAL_PARAMS,
+                      "ssm_scan: it must hold that N > 0 and N <= 2048 and T > 0 and K > 0 and STATES > 0 and P > 0 and P <= 1048576 (N = %u, T = %u, K = %u, STATES = %u, P = %u)", (unsigned)job->N, (unsigned)job->T, (unsigned)job->K, (unsigned)job->STATES, (unsigned)job->P);
     if (!(job->HEADS > 0 && job->H % job->HEADS == 0 && (job->RATES == 1 || job->RATES == job->N)))
-        return REFUSE(INVAL_PARAMS, "ssm_scan: it must hold that HEADS > 0 and H %% HEADS == 0 and (RATES == 1 or RATES == N) (HEADS = %u, H = %u, RATES = %u, N = %u)", (unsigned)job->HEADS, (unsigned)job->H, (unsigned)job->RATES, (unsigned)job->N);
+        return REFUSE(INVAL_PARAMS,
+                      "ssm_scan: it must hold that HEADS > 0 and H %% HEADS == 0 and (RATES == 1 or RATES == N) (HEADS = %u, H = %u, RATES = %u, N = %u)", (unsigned)job->HEADS, (unsigned)job->H, (unsigned)job->RATES, (unsigned)job->N);
     job->WIDTH = job->H / job->HEADS * job->P;
     job->PITCH = round_up(4 * job->N, 128);
     job->STATE = 64 * job->PITCH;
@@ -158,7 +162,8 @@ static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_
 /* The tile's tokens of one head, in a tensor whose axes are column, head, token and sequence. */
 static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const struct tensor *t, const struct box *tile,
                        uint32_t head, uint32_t column, uint32_t columns) {
-    ddr_address start = row_at(t, head, tile->first[0], tile->first[3] / (lane->job->SEQUENCES / t->ne[3])) + 4 * column;
+    ddr_address start =
+        row_at(t, head, tile->first[0], tile->first[3] / (lane->job->SEQUENCES / t->ne[3])) + 4 * column;
     dma_fetch(lane->dma, rows, start, (struct dma_shape){4 * columns, tile->count[0], pitch, t->nb[2]});
 }
 
@@ -189,11 +194,14 @@ static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t sid
     const uint32_t group = tile->first[2], pitch = job->PITCH;
     fetch_head(lane, rows_of(lane, b->inputs, pitch, side), pitch, job->B, tile, group, 0, job->N);
     fetch_head(lane, rows_of(lane, b->weights, pitch, side), pitch, job->C, tile, group, 0, job->N);
-    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->x, tile, heads.first, heads.skipped, tile->count[1]);
-    dma_fetch(lane->dma, rows_of(lane, b->staged_steps, STATE_PITCH, side), row_at(job->dt, tile->first[0], tile->first[3], 0) + 4 * heads.first,
+    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->x, tile, heads.first, heads.skipped,
+               tile->count[1]);
+    dma_fetch(lane->dma, rows_of(lane, b->staged_steps, STATE_PITCH, side),
+              row_at(job->dt, tile->first[0], tile->first[3], 0) + 4 * heads.first,
               (struct dma_shape){4 * heads.count, tile->count[0], 4 * heads.count, job->dt->nb[1]});
     if (tile->first[0] == 0)
-        dma_fetch(lane->dma, side_of(b->staged_rates, job->RATES * STATE_PITCH, side), row_at(job->A, heads.first, 0, 0), dma_run(4 * heads.count * job->RATES));
+        dma_fetch(lane->dma, side_of(b->staged_rates, job->RATES * STATE_PITCH, side),
+                  row_at(job->A, heads.first, 0, 0), dma_run(4 * heads.count * job->RATES));
 }
 
 static ddr_address initial_state(const struct lane *lane, const struct box *tile) {
@@ -216,12 +224,16 @@ static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side
     for (uint32_t i = 0; i * F32_LANES < words; i++)
         store_at(steps, i, softplus(load_at(steps, i)));
     for (uint32_t half = 0; half < 2; half++) {
-        HVX_Vector rows = Q6_Vw_vmin_VwVw(words_from(heads.skipped + half * F32_LANES), splat_u32(heads.skipped + tile->count[1] - 1));
-        HVX_Vector head = Q6_Vw_vasl_VwR(words_divided(rows, 1.0f / (float)job->P), 2), of_rates = u32_multiply(head, splat_u32(rates));
+        HVX_Vector rows = Q6_Vw_vmin_VwVw(words_from(heads.skipped + half * F32_LANES),
+                                          splat_u32(heads.skipped + tile->count[1] - 1));
+        HVX_Vector head = Q6_Vw_vasl_VwR(words_divided(rows, 1.0f / (float)job->P), 2),
+                   of_rates = u32_multiply(head, splat_u32(rates));
         for (uint32_t t = 0; t < tile->count[0]; t++)
-            gather_at(b->steps, 2 * t + half, (struct source){steps, 4 * words}, Q6_Vw_vadd_VwVw(head, splat_u32(4 * t * heads.count)));
+            gather_at(b->steps, 2 * t + half, (struct source){steps, 4 * words},
+                      Q6_Vw_vadd_VwVw(head, splat_u32(4 * t * heads.count)));
         for (uint32_t i = 0; tile->first[0] == 0 && i < round_up(rates, STEP_ROWS); i++)
-            gather_at(b->rates, 2 * i + half, (struct source){side_of(b->staged_rates, rates * STATE_PITCH, side), rates * STATE_PITCH},
+            gather_at(b->rates, 2 * i + half,
+                      (struct source){side_of(b->staged_rates, rates * STATE_PITCH, side), rates * STATE_PITCH},
                       Q6_Vw_vadd_VwVw(of_rates, splat_u32(4 * min_u32(i, rates - 1))));
     }
     for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
@@ -237,11 +249,13 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
     struct two_vectors dt = load_lanes(b->steps + t * STATE_PITCH, STATE_LANES);
     struct update by = {
         .value = {f32_mul(x.lo, dt.lo), f32_mul(x.hi, dt.hi)}, .decay = dt, .decays = b->rates,
-        .inputs = rows_of(lane, b->inputs, job->PITCH, side) + t * job->PITCH, .weights = rows_of(lane, b->weights, job->PITCH, side) + t * job->PITCH,
+        .inputs = rows_of(lane, b->inputs, job->PITCH, side) + t * job->PITCH,
+        .weights = rows_of(lane, b->weights, job->PITCH, side) + t * job->PITCH,
     };
     if (job->RATES > 1)
         return state_step_by_rate(b->state, job->N, &by);
-    by.decay = (struct two_vectors){f32_exp(f32_mul(dt.lo, load_at(b->rates, 0))), f32_exp(f32_mul(dt.hi, load_at(b->rates, 1)))};
+    by.decay = (struct two_vectors){f32_exp(f32_mul(dt.lo, load_at(b->rates, 0))),
+                                    f32_exp(f32_mul(dt.hi, load_at(b->rates, 1)))};
     return state_step(b->state, job->N, &by);
 }
 
@@ -256,18 +270,24 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
 /* Snapshot 0 is the state after the last token, 1 after the one before, and so on. */
 static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t side, uint32_t snapshot) {
     const struct job *job = lane->job;
-    uint32_t row = ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
+    uint32_t row =
+        ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
     uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
     if (job->K > 1)
         dma_drain(lane->dma);
     state_save(leaving, lane->buffers.state, tile->count[1], job->N);
-    dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N, (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
+    dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N,
+              (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
 }
 
 /* As lane, head, token and sequence. The states follow them. */
 static struct tensor outputs_of(const struct job *job) {
     const uint32_t head = 4 * job->WIDTH, token = head * job->HEADS;
-    return (struct tensor){job->out->data, HTP_TYPE_F32, 0, {job->WIDTH, job->HEADS, job->T, job->SEQUENCES}, {4, head, token, token * job->T}};
+    return (struct tensor){job->out->data,
+                           HTP_TYPE_F32,
+                           0,
+                           {job->WIDTH, job->HEADS, job->T, job->SEQUENCES},
+                           {4, head, token, token * job->T}};
 }
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
@@ -300,7 +320,8 @@ static struct box find_share(const struct job *job) {
 static status check_states(const struct job *job) {
     const struct tensor *t = job->op->dst[1];
     uint64_t wanted = (uint64_t)job->N * job->WIDTH * job->HEADS * job->SEQUENCES;
-    if (wanted >> 30 || (t && !(t->type == HTP_TYPE_F32 && tensor_contiguous(t) && count_elements(t) >= wanted * min_u32(job->K, job->T))))
+    if (wanted >> 30 || (t && !(t->type == HTP_TYPE_F32 && tensor_contiguous(t) &&
+                                count_elements(t) >= wanted * min_u32(job->K, job->T))))
         return REFUSE(INVAL_PARAMS, "the second result cannot hold the states");
     if (count_elements(job->out) < wanted * job->K + (uint64_t)job->WIDTH * job->HEADS * job->SEQUENCES * job->T)
         return REFUSE(INVAL_PARAMS, "the result cannot hold the states");

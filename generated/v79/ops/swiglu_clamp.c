@@ -44,7 +44,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
     TRY(check_axis("swiglu_clamp", "out", job->out, 3, "a leading axis", job->batch_3));
     TRY(check_axis("swiglu_clamp", "out", job->out, 2, "a leading axis", job->batch_2));
     TRY(check_axis("swiglu_clamp", "out", job->out, 1, "R", job->R));
-    TRY(check_axis("swiglu_clamp", "out", job->out, 0, "where(b.present, W, W // 2)", tensor_present(job->b) ? job->W : job->W / 2));
+    TRY(check_axis("swiglu_clamp", "out", job->out, 0, "where(b.present, W, W // 2)", tensor_present(job->b) ? job->W :
+                   job->W / 2));
     return HTP_STATUS_OK;
 }
 
@@ -109,7 +110,8 @@ static void compute_swiglu_clamp(const struct panel *p) {
                 HVX_Vector v_gate = load_at(in_0, i);
                 HVX_Vector v_x = f32_minimum(v_gate, v_limit);
                 HVX_Vector v_up = load_at(in_1, i);
-                HVX_Vector v_out = f32_mul(f32_mul(v_x, f32_sigmoid(v_x)), f32_minimum(f32_maximum(v_up, v_neg), v_limit));
+                HVX_Vector v_out = f32_mul(f32_mul(v_x, f32_sigmoid(v_x)),
+                                           f32_minimum(f32_maximum(v_up, v_neg), v_limit));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -137,7 +139,8 @@ static void describe(struct stream *s, const struct job *job) {
     s->op = job->op;
     memcpy(s->ne, job->out->ne, sizeof s->ne);
     s->in[0] = columns_of(job->a, job->swapped && !tensor_present(job->b) ? job->W / 2 : 0, job->out->ne[0]);
-    s->in[1] = columns_of(job->b ? job->b : job->a, job->swapped || tensor_present(job->b) ? 0 : job->W / 2, job->out->ne[0]);
+    s->in[1] = columns_of(job->b ? job->b : job->a, job->swapped || tensor_present(job->b) ? 0 : job->W / 2,
+                          job->out->ne[0]);
     s->out = operand_of(job->out, 0.0f);
     s->n_inputs = 2;
     s->n_chained = 0;

@@ -47,7 +47,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->dim >= 2 && job->dim <= 8192 && job->max_period > 0))
-        return REFUSE(INVAL_PARAMS, "timestep_embedding: it must hold that dim >= 2 and dim <= 8192 and max_period > 0 (dim = %u, max_period = %u)", (unsigned)job->dim, (unsigned)job->max_period);
+        return REFUSE(INVAL_PARAMS,
+                      "timestep_embedding: it must hold that dim >= 2 and dim <= 8192 and max_period > 0 (dim = %u, max_period = %u)", (unsigned)job->dim, (unsigned)job->max_period);
     job->HALF = job->dim / 2;
     return HTP_STATUS_OK;
 }
@@ -101,7 +102,8 @@ static struct box find_share(const struct job *job) {
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
-    fetch_part(lane->dma, side_of(lane->buffers.times, VECTOR_BYTES, side), (struct strides){ {4} }, lane->job->timesteps,
+    fetch_part(lane->dma, side_of(lane->buffers.times, VECTOR_BYTES, side), (struct strides){ {4} },
+               lane->job->timesteps,
                (struct box){ {tile->first[1]}, {tile->count[1], 1, 1, 1} });
 }
 
@@ -121,20 +123,23 @@ static struct two_vectors frequencies_from(const struct job *job, uint32_t first
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    uint8_t *cosines = side_of(lane->buffers.waves, 2 * job->BR * VECTOR_BYTES, side), *sines = cosines + job->BR * VECTOR_BYTES;
+    uint8_t *cosines = side_of(lane->buffers.waves, 2 * job->BR * VECTOR_BYTES, side),
+            *sines = cosines + job->BR * VECTOR_BYTES;
     const struct two_vectors rate = frequencies_from(job, tile->first[0]);
     const HVX_Vector coarse = Q6_Vsf_equals_Vw(rate.lo), fine = f32_mul(Q6_Vsf_equals_Vw(rate.hi), splat_f32(0x1p-24f));
     const HVX_Vector steps = load_at(lane->buffers.times, side), wholes = Q6_Vw_equals_Vsf(steps);
     /* Through fixed point, since before v79 a difference is only as exact as its operands. */
     const HVX_Vector shift = Q6_Vw_vsub_VwVw(Q6_Vuw_vlsr_VuwR(f32_abs(steps), 23), splat_u32(150 - 32));
     HVX_Vector parts = Q6_Vuw_vlsr_VuwR(Q6_V_vand_QV(bits_below(shift, 32), Q6_Vw_vasl_VwVw(steps, shift)), 1);
-    parts = Q6_V_vor_VV(f32_sign(steps), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(Q6_V_vor_VV(parts, splat_u32(1))), splat_u32(31 << 23)));
+    parts = Q6_V_vor_VV(f32_sign(steps),
+                        Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(Q6_V_vor_VV(parts, splat_u32(1))), splat_u32(31 << 23)));
     parts = Q6_V_vmux_QVV(bits_below(f32_abs(steps), bits_of(1)), steps, parts);
     const HVX_VectorPred is_wave = bits_below(words_from(tile->first[0]), job->HALF);
     for (uint32_t r = 0; r < tile->count[1]; r++) {
         HVX_Vector whole = broadcast_word(wholes, r);
         HVX_Vector rest = f32_blend(broadcast_word(parts, r), coarse, Q6_Vsf_equals_Vw(whole), fine);
-        struct two_vectors wave = sin_cos_of_turn(Q6_Vw_vadd_VwVw(u32_multiply(rate.lo, whole), Q6_Vw_equals_Vsf(rest)));
+        struct two_vectors wave =
+            sin_cos_of_turn(Q6_Vw_vadd_VwVw(u32_multiply(rate.lo, whole), Q6_Vw_equals_Vsf(rest)));
         HVX_VectorPred unbounded = bits_above(f32_abs(broadcast_word(steps, r)), F32_INFINITY - 1);
         store_at(cosines, r, nan_where(unbounded, wave.hi));
         store_at(sines, r, Q6_V_vand_QV(is_wave, nan_where(unbounded, wave.lo)));

@@ -46,7 +46,8 @@ static status bind_arguments(struct job *job, const struct op *op) {
 
 static status derive_sizes(struct job *job) {
     if (!(job->k <= job->C && job->C <= 1048576))
-        return REFUSE(INVAL_PARAMS, "top_k: it must hold that k <= C and C <= 1048576 (k = %u, C = %u)", (unsigned)job->k, (unsigned)job->C);
+        return REFUSE(INVAL_PARAMS, "top_k: it must hold that k <= C and C <= 1048576 (k = %u, C = %u)",
+                      (unsigned)job->k, (unsigned)job->C);
     job->ROWS = job->batch_3 * job->batch_2 * job->R;
     job->PITCH = round_up(4 * job->C, 128);
     job->SORTED = min_u32(ceil_div(4 * job->k, 32), job->PITCH / 128);
@@ -80,7 +81,8 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = min_u32(job->op->pool->size, job->ROWS);
     job->SIDES = 2;
-    job->BR = max_u32(1, min_u32(min_u32(job->R, ceil_div(job->ROWS, job->WORKERS * job->op->group.count)), 16384 / job->PITCH));
+    job->BR = max_u32(1, min_u32(min_u32(job->R, ceil_div(job->ROWS, job->WORKERS * job->op->group.count)),
+                                 16384 / job->PITCH));
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->SIDES > 1)
             job->SIDES = ceil_div(job->SIDES, 2);
@@ -135,7 +137,8 @@ static struct level level_above(struct level below, uint8_t *keys) {
 
 /* Replaces the sorted entries with those under the first of them. */
 static void descend(struct row *best, struct level below, uint32_t vectors) {
-    const struct source parents = {best->places, best->vectors * VECTOR_BYTES}, keys = {below.keys, below.vectors * VECTOR_BYTES};
+    const struct source parents = {best->places, best->vectors * VECTOR_BYTES},
+                        keys = {below.keys, below.vectors * VECTOR_BYTES};
     best->vectors = vectors;
     for (uint32_t i = 0; i < vectors; i++)
         gather_at(best->keys, i, parents, Q6_V_vand_VV(words_from(i * F32_LANES), splat_u32(-FAN)));

@@ -69,12 +69,16 @@ static status bind_arguments(struct job *job, const struct op *op) {
 }
 
 static status derive_sizes(struct job *job) {
-    if (!(job->M1 > 0 && job->R % job->M1 == 0 && job->M2 > 0 && job->B2 % job->M2 == 0 && job->M3 > 0 && job->B3 % job->M3 == 0))
-        return REFUSE(INVAL_PARAMS, "top_k_mask: it must hold that M1 > 0 and R %% M1 == 0 and M2 > 0 and B2 %% M2 == 0 and M3 > 0 and B3 %% M3 == 0 (M1 = %u, R = %u, M2 = %u, B2 = %u, M3 = %u, B3 = %u)", (unsigned)job->M1, (unsigned)job->R, (unsigned)job->M2, (unsigned)job->B2, (unsigned)job->M3, (unsigned)job->B3);
+    if (!(job->M1 > 0 && job->R % job->M1 == 0 && job->M2 > 0 && job->B2 % job->M2 == 0 && job->M3 > 0 &&
+          job->B3 % job->M3 == 0))
+        return REFUSE(INVAL_PARAMS,
+                      "top_k_mask: it must hold that M1 > 0 and R %% M1 == 0 and M2 > 0 and B2 %% M2 == 0 and M3 > 0 and B3 %% M3 == 0 (M1 = %u, R = %u, M2 = %u, B2 = %u, M3 = %u, B3 = %u)", (unsigned)job->M1, (unsigned)job->R, (unsigned)job->M2, (unsigned)job->B2, (unsigned)job->M3, (unsigned)job->B3);
     if (!((!tensor_present(job->score) || !tensor_present(job->blocks)) || job->SCORES == job->BLOCKS))
-        return REFUSE(INVAL_PARAMS, "top_k_mask: it must hold that not score.present or not blocks.present or SCORES == BLOCKS (SCORES = %u, BLOCKS = %u)", (unsigned)job->SCORES, (unsigned)job->BLOCKS);
+        return REFUSE(INVAL_PARAMS,
+                      "top_k_mask: it must hold that not score.present or not blocks.present or SCORES == BLOCKS (SCORES = %u, BLOCKS = %u)", (unsigned)job->SCORES, (unsigned)job->BLOCKS);
     if (!(max_u32(max_u32(job->TOP, job->EXTRA), max_u32(job->SCORES, job->MEMBERS * job->BLOCKS)) <= 2097152))
-        return REFUSE(INVAL_PARAMS, "top_k_mask: it must hold that max(max(TOP, EXTRA), max(SCORES, MEMBERS * BLOCKS)) <= 2097152 (TOP = %u, EXTRA = %u, SCORES = %u, MEMBERS = %u, BLOCKS = %u)", (unsigned)job->TOP, (unsigned)job->EXTRA, (unsigned)job->SCORES, (unsigned)job->MEMBERS, (unsigned)job->BLOCKS);
+        return REFUSE(INVAL_PARAMS,
+                      "top_k_mask: it must hold that max(max(TOP, EXTRA), max(SCORES, MEMBERS * BLOCKS)) <= 2097152 (TOP = %u, EXTRA = %u, SCORES = %u, MEMBERS = %u, BLOCKS = %u)", (unsigned)job->TOP, (unsigned)job->EXTRA, (unsigned)job->SCORES, (unsigned)job->MEMBERS, (unsigned)job->BLOCKS);
     job->PICKS = tensor_present(job->blocks) ? job->BLOCKS : (tensor_present(job->score) ? job->SCORES : job->C);
     return HTP_STATUS_OK;
 }
@@ -138,9 +142,11 @@ static void prepare(struct lane *lane) {
         box_fetch(lane->dma, lane->buffers.members, (struct strides){ {4, 4 * blocks->ne[0]} }, blocks);
 }
 
-static void fetch_row(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile, uint32_t side) {
+static void fetch_row(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
+                      uint32_t side) {
     if (t && t->ne[0])
-        dma_fetch(lane->dma, side_of(buffer, panel_pitch(t->ne[0]), side), row_at(t, tile->first[1], tile->first[2], tile->first[3]),
+        dma_fetch(lane->dma, side_of(buffer, panel_pitch(t->ne[0]), side),
+                  row_at(t, tile->first[1], tile->first[2], tile->first[3]),
                   dma_run(4 * t->ne[0]));
 }
 
@@ -182,14 +188,18 @@ static void mark_picks(const struct lane *lane, const struct box *tile, uint32_t
         HVX_Vector picks = listed(side_of(b->picks, panel_pitch(job->TOP), side), i, job->TOP);
         HVX_VectorPred valid = bits_below(picks, job->PICKS);
         if (job->score) {
-            HVX_Vector score = looked_up(b->scratch, (struct source){side_of(b->scores, panel_pitch(job->SCORES), side), 4 * job->SCORES}, picks);
+            HVX_Vector score =
+                looked_up(b->scratch,
+                          (struct source){side_of(b->scores, panel_pitch(job->SCORES), side), 4 * job->SCORES}, picks);
             valid = Q6_Q_and_QQn(Q6_Q_and_QQ(valid, bits_below(score, 0xFF800000)), f32_is_nan(score));
         }
         if (!job->blocks)
             mark(lane, tile, Q6_V_vmux_QVV(valid, picks, splat_u32(~0u)));
         for (uint32_t k = 0; k < job->MEMBERS; k++) {
             HVX_Vector member = Q6_Vw_vadd_VwVw(u32_multiply(picks, splat_u32(job->MEMBERS)), splat_u32(k));
-            mark(lane, tile, looked_up(b->scratch, (struct source){b->members, 4 * job->MEMBERS * job->BLOCKS}, Q6_V_vmux_QVV(valid, member, splat_u32(~0u))));
+            mark(lane, tile,
+                 looked_up(b->scratch, (struct source){b->members, 4 * job->MEMBERS * job->BLOCKS},
+                           Q6_V_vmux_QVV(valid, member, splat_u32(~0u))));
         }
     }
     for (uint32_t i = 0; i * F32_LANES < job->EXTRA; i++)
@@ -206,7 +216,8 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     hvx_await_scattered(lane->buffers.marks);
     const HVX_Vector hidden = size == 2 ? splat_u16(F16_MINUS_INFINITY) : splat_u32(0xFF800000);
     for (uint32_t i = 0; i < vectors; i++) {
-        HVX_Vector kept = size == 2 ? Q6_Vh_vpacke_VwVw(load_at(marks, 2 * i + 1), load_at(marks, 2 * i)) : load_at(marks, i);
+        HVX_Vector kept =
+            size == 2 ? Q6_Vh_vpacke_VwVw(load_at(marks, 2 * i + 1), load_at(marks, 2 * i)) : load_at(marks, i);
         store_at(out, i, Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VuhVuh(kept, Q6_V_vzero()), load_at(mask, i), hidden));
     }
     store_part(lane->dma, out, (struct strides){ {size} }, job->out, *tile);

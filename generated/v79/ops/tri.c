@@ -104,7 +104,8 @@ static void compute_tri(const struct panel *p) {
                 HVX_Vector v_out_row = splat_f32((float)(p->at.row + r));
                 HVX_Vector v_edge = f32_madd(v_side, v_out_row, v_vmux_QVV);
                 HVX_Vector v_a = load_at(in_0, i);
-                HVX_Vector v_out = Q6_V_vmux_QVV(f32_greater(f32_mul(v_side, v_out_column), v_edge), v_a, splat_f32(0.0f));
+                HVX_Vector v_out = Q6_V_vmux_QVV(f32_greater(f32_mul(v_side, v_out_column), v_edge), v_a,
+                                                 splat_f32(0.0f));
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)

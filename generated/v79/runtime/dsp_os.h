@@ -141,7 +141,12 @@ struct qurt_thread_attributes {
     uint16_t detached;
 };
 
-enum { QURT_CACHE_FLUSH = 0, QURT_CACHE_INVALIDATE = 1, QURT_CACHE_FLUSH_INVALIDATE = 2, QURT_CACHE_FLUSH_INVALIDATE_ALL = 4 };
+enum {
+    QURT_CACHE_FLUSH = 0,
+    QURT_CACHE_INVALIDATE = 1,
+    QURT_CACHE_FLUSH_INVALIDATE = 2,
+    QURT_CACHE_FLUSH_INVALIDATE_ALL = 4
+};
 enum { QURT_DATA_CACHE = 1 };
 
 int qurt_thread_create(unsigned *id, struct qurt_thread_attributes *, void (*entry)(void *), void *argument);

@@ -14,7 +14,8 @@ struct hmx_job {
     uint32_t rows, columns, depth;
     uint32_t activation_stride, weight_stride; /* Bytes from one run to the next. */
     uint32_t out_row_stride, out_column_stride;
-    /* For a residual: activations x low_weights is added too, and then `undo` x each tile of `rounded`, which lies as `out` does. */
+    /* For a residual: activations x low_weights is added too, and then `undo` x each tile of `rounded`, which lies as
+     * `out` does. */
     const uint8_t *low_weights, *undo, *rounded;
 };
 

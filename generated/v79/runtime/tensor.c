@@ -28,7 +28,8 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
         return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
     const struct htp_type *type = &tables.types[t->type];
     if (t->ne[0] % type->block_elements)
-        return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0], type_names[t->type]);
+        return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0],
+                      type_names[t->type]);
 
     uint64_t elements = times(times(times(t->ne[0], t->ne[1]), t->ne[2]), t->ne[3]);
     uint64_t span = is_empty(t) ? 0 : span_of(t);
