@@ -6,11 +6,7 @@ from harness import faulty_image, spec_of
 from kernelgen.verify import cases_of, verify
 
 FAULTS = {
-    "a dropped rescale": (
-        "* pitch), weights.of_old)));\n            updated[2 * u + 1]",
-        "* pitch), splat_f32(1))));\n            updated[2 * u + 1]",
-        "worst at",
-    ),
+    "a dropped rescale": ("f32_blend(total->sum, w.of_old,", "f32_blend(total->sum, splat_f32(1),", "worst at"),
     "a swapped tile index": ("transpose_words(out, out + run,", "transpose_words(out + run, out,", "worst at"),
     "a missing DMA wait": ("dma_wait(&unit->worker->dma, block->v_ticket);", "", "before the wait"),
     "a dropped low part": ("F16_LOW_TO_HIGH = 0x1400", "F16_LOW_TO_HIGH = 0", "worst at"),

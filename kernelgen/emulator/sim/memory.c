@@ -93,8 +93,7 @@ static struct scattered lanes_of(struct thread *t, const struct step *s, vector 
     t->scatter_free = t->time + VECTOR / element_bytes / timing.scatter_lanes_per_cycle;
     tally.vector_instructions++;
     *next = first + 3;
-    return (struct scattered){SOURCE(first), SOURCE(first + 1), offsets,
-                              first ? read_vector(t, in[0].reg, false) : NULL,
+    return (struct scattered){SOURCE(first), SOURCE(first + 1), offsets, first ? read_vector(t, in[0].reg, false) : NULL,
                               element_bytes, pair ? 4 : element_bytes};
 }
 
