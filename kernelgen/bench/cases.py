@@ -114,10 +114,11 @@ def layer(model: Model, rows: int, keys: int) -> Iterator[BenchCase]:
 
 
 def compute_bound_cases() -> list[BenchCase]:
-    """Large enough that DDR does not bind, although four devices share it."""
+    """Large, since the devices share DDR. The products are feed-forward layers of Llama 3 8B and Qwen3 32B."""
     shape = Shape(768, 8192, 32, 8, 64, 64, mask=None, causal=True, spread=1)
     causal = BenchCase("flash_attn_ext", "32/8 heads of 64, 768 x 8192", "", shape, 32 * 768 * (8192 - 384) * 128)
-    return [replace(case, group=COMPUTE_BOUND) for case in (causal, matmul(14336, 4096, 2048))]
+    products = (matmul(14336, 4096, 2048), matmul(25600, 5120, 2048))
+    return [replace(case, group=COMPUTE_BOUND) for case in (causal, *products)]
 
 
 def model_cases() -> list[BenchCase]:

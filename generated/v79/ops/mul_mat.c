@@ -142,7 +142,7 @@ static status choose_hmx_tiles(struct job *job) {
             job->BM = round_up(ceil_div(job->BM, 2), 32);
         else if (job->BO > 128)
             job->BO = round_up(ceil_div(job->BO, 2), 32);
-        else if (job->BN > 256 && job->BN * job->BK > 2500000)
+        else if (job->BN > 256 && job->BN * job->BK > (job->op->group.count > 1 ? 2700000 : 2500000))
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
