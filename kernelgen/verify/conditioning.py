@@ -10,16 +10,26 @@ from kernelgen.spec.expression import COMPARISONS
 
 RUNS, ROUNDING, MARGIN = 8, 2.0**-22, 4
 SETTLED = 1e-5  # An element that moves by less than this share of itself is held to the bound as it is.
+LOST_PHASE = 2.0**14  # Beyond this a rounded angle may be anywhere, which a few runs would not always show.
 _EXACT = (*COMPARISONS, "and", "or", "not", "where", "min", "max", "clamp", "abs", "negate", "floor", "amax", "amin")
 
 Operate = Callable[[str, Sequence[Array]], Array]
 
 
 def _with_rounding(rng: np.random.Generator) -> Operate:
+    inexact: list[Array] = []
+
     def operate(function: str, args: Sequence[Array]) -> Array:
-        result = apply(function, args)
-        if function in _EXACT:
-            return result
+        result, from_inexact = apply(function, args), any(arg is known for arg in args for known in inexact)
+        if function in ("sin", "cos") and from_inexact:
+            result = np.where(np.abs(args[0]) > LOST_PHASE, np.nan, result)
+        if function not in _EXACT:
+            result = rounded(function, args, result)
+        if from_inexact or function not in _EXACT:
+            inexact.append(result)
+        return result
+
+    def rounded(function: str, args: Sequence[Array], result: Array) -> Array:
         size = apply(function, [np.abs(args[0])]) if function in ("sum", "mean") else np.abs(result)
         share = rng.choice([-1, 1], result.shape) * rng.uniform(0.7, 1.3, result.shape)
         noise = ROUNDING * share * np.where(np.isfinite(size), size, 0)
