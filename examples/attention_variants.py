@@ -30,7 +30,7 @@ def ages(history: int) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--histories", type=int, nargs="+", default=[256, 4096, 32768])
+    parser.add_argument("--histories", type=int, nargs="+", default=[256, 1024, 4096])
     histories = parser.parse_args().histories
     npu = kernelgen.load(on="sim", specs=Path(__file__).with_name("specs"))
     precisions, windows = [], []
