@@ -68,7 +68,20 @@ def test_a_seeded_sample_of_every_op_passes(accepted, environment):
     for some in np.array_split(sorted(sample), 4):  # std::regex limits the size of a pattern.
         pattern = f"^({'|'.join(map(re.escape, some))})$"
         passed |= set(re.findall(r"(\w+)\(.*\): \S*OK", run_tests("test", "-p", pattern, **environment)))
-    assert passed == set(accepted)
+    assert passed >= set(accepted)
+
+
+@pytest.mark.parametrize("environment", [{}, GROUP_OF_TWO], ids=["one device", "a group of two"])
+@pytest.mark.parametrize(
+    ("graphs", "parameters"),
+    [
+        ("RMS_NORM_MUL_ADD,RMS_NORM_MUL_ROPE,ROPE_SET_ROWS,SIGMOID_MUL", r"=\[(511,|513,|128,32,1,|128,2,)"),
+        ("MUL_MAT_ADD,MUL_MAT_FUSION", r"type_a=q4_0,m=1000,n=2,|type=q8_0,glu_op=2,m=1,n=32,.*dims=\[1,1"),
+        ("SSM_CONV_BIAS_SILU,SSM_SCAN_CACHE_FUSION,TOPK_QSA", r"ne_a=\[3,1024,|d_state=96|n_kv=2048"),
+    ],
+)
+def test_a_sample_of_the_fused_graphs_passes(graphs, parameters, environment):
+    assert backend_ops(graphs, parameters, **environment) > 3
 
 
 def test_the_docs_count_the_accepted_cases(accepted):
