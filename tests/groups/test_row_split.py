@@ -101,6 +101,21 @@ def test_several_weights_are_shared_out_together(rng):
     device.close()
 
 
+@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize(("rows", "w_type"), [(1, "q4_0"), (5, "q4_0"), (5, "f16")])
+def test_a_product_may_replace_its_activations(devices, rows, w_type, rng):
+    problem = Product(m=1024, k=1024, n=rows, w_type=w_type)(rng)
+    with npu_for("mul_mat", devices=devices) as npu:
+        npu.run("mul_mat", *problem.tensors)
+        device = npu._devices[0]
+        batch, guarded = device.stage(bind(spec_of("mul_mat"), problem.tensors, {}))
+        result = guarded[GUARD_BYTES:-GUARD_BYTES].view(np.float32)
+        result[:] = problem.tensors[1].ravel()
+        in_place = replace(batch, ops=[replace(batch.ops[0], sources=[0, 2])])
+        assert device.group.submit(device.group.batches(in_place)) == [OK] * devices, device.group.take_log()
+        assert nmse(result, problem.want.ravel()) < problem.bound
+
+
 def test_a_group_on_the_simulator_takes_fewer_cycles():
     problem, cycles = Shape(128, 512, 8, 4)(np.random.default_rng(0)), []
     for devices in (1, 2):

@@ -241,6 +241,9 @@ struct product {
     uint32_t barriers;
 };
 
+/* The host may fuse x += x w^T. */
+static inline bool replaces_activations(const struct job *job) { return job->out->data == job->x->data; }
+
 static void meet(struct product *p) {
     event_signal(&p->team->arrivals);
     event_wait(&p->team->arrivals, ++p->barriers * p->job->WORKERS);
@@ -574,6 +577,8 @@ static void prepare_activations(struct product *p, struct place own) {
         take_activations(p, p->buffers.staged_x, p->rows);
         for (uint32_t r = 0; r < p->rows; r++)
             narrow_row(p, r);
+        if (replaces_activations(p->job))
+            meet(p);
         return;
     }
     if (p->barriers)
@@ -689,7 +694,8 @@ static status find_format(struct team *team) {
 static bool find_shares(struct team *team) {
     const struct job *jobs = team->jobs;
     const uint32_t n = jobs->op->group.count;
-    bool by_rows = n > 1 && (jobs->N >= 256 * n || jobs->M < TILE_SIDE * n || jobs->W2 * jobs->W3 >= n), any = false;
+    bool any = false, by_rows = n > 1 && (jobs->N >= 256 * n || jobs->M < TILE_SIDE * n || jobs->W2 * jobs->W3 >= n ||
+                                          replaces_activations(jobs));
     for (uint32_t i = 1; i < team->n_jobs; i++)
         by_rows &=
             (jobs[0].out->data | jobs[0].out->nb[1] | jobs[i].out->data | jobs[i].out->nb[1]) % VECTOR_BYTES == 0;
@@ -726,6 +732,8 @@ static void work(void *argument, struct worker *worker) {
 static status run(const struct job *jobs, uint32_t n_jobs) {
     struct coded_tiles coded[MAX_CODED];
     struct team team = {.jobs = jobs, .n_jobs = n_jobs, .coded = coded};
+    if (replaces_activations(jobs) && jobs->BK < jobs->K)
+        return REFUSE(NO_SUPPORT, "%s: the result replaces activations whose rows do not fit VTCM", "mul_mat");
     TRY(find_format(&team));
     if (find_shares(&team))
         pool_run(jobs->op->pool, jobs->WORKERS, work, &team);

@@ -250,6 +250,9 @@ struct product {
     uint32_t barriers;
 };
 
+/* The host may fuse x += x w^T. */
+static inline bool replaces_activations(const struct job *job) { return job->out->data == job->x->data; }
+
 static void meet(struct product *p) {
     event_signal(&p->team->arrivals);
     event_wait(&p->team->arrivals, ++p->barriers * p->job->WORKERS);
@@ -587,6 +590,8 @@ static void prepare_activations(struct product *p, struct place own) {
         take_activations(p, p->buffers.staged_x, p->rows);
         for (uint32_t r = 0; r < p->rows; r++)
             narrow_row(p, r);
+        if (replaces_activations(p->job))
+            meet(p);
         return;
     }
     if (p->barriers)
