@@ -15,7 +15,8 @@
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #define HALVES(low, high) (((uint32_t)(low) & 0xFFFF) | (uint32_t)(high) << 16)
 #define ROUND_Q15(x) (int32_t)MIN(MAX(((x) + 0x4000) >> 15, INT32_MIN), INT32_MAX)
-#define DOT4(x, y) (x[4 * i] * y[4 * i] + x[4 * i + 1] * y[4 * i + 1] + x[4 * i + 2] * y[4 * i + 2] + x[4 * i + 3] * y[4 * i + 3])
+#define DOT4(x, y) \
+    (x[4 * i] * y[4 * i] + x[4 * i + 1] * y[4 * i + 1] + x[4 * i + 2] * y[4 * i + 2] + x[4 * i + 3] * y[4 * i + 3])
 
 /* Floats compare as sign and magnitude, so -0 is below +0 and a NaN lies beyond its infinity. */
 #define ORDER(x, bits) ((x) < 0 ? (x) ^ INT##bits##_MAX : (x))

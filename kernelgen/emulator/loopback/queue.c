@@ -66,6 +66,7 @@ AEEResult dspqueue_read(dspqueue_t queue, uint32_t *flags, uint32_t max_buffers,
 }
 
 AEEResult dspqueue_read_noblock(dspqueue_t queue, uint32_t *flags, uint32_t max_buffers, uint32_t *n_buffers,
-                                struct dspqueue_buffer *buffers, uint32_t max_bytes, uint32_t *bytes, uint8_t *message) {
+                                struct dspqueue_buffer *buffers, uint32_t max_bytes, uint32_t *bytes,
+                                uint8_t *message) {
     return dspqueue_read(queue, flags, max_buffers, n_buffers, buffers, max_bytes, bytes, message, 0);
 }

@@ -55,11 +55,13 @@ static struct table table_at(uint64_t address) {
 static void check_write(const struct transfer *t) {
     const uint64_t own = writer;
     const struct table table = own ? table_at(t->target) : (struct table){0};
-    for (uint64_t row = 0, at = t->target - table.address; table.writers && row < t->rows; row++, at += t->target_stride) {
+    for (uint64_t row = 0, at = t->target - table.address; table.writers && row < t->rows;
+         row++, at += t->target_stride) {
         for (uint64_t line = at / LINE_BYTES; line * LINE_BYTES < at + t->row_bytes; line++) {
             uint64_t other = atomic_exchange(&table.writers[line], own);
             if (other != own && other >> DEVICE_BITS == own >> DEVICE_BITS)
-                fault("two devices write the cache line at offset 0x%llx of a buffer", (unsigned long long)line * LINE_BYTES);
+                fault("two devices write the cache line at offset 0x%llx of a buffer",
+                      (unsigned long long)line * LINE_BYTES);
         }
     }
 }

@@ -84,5 +84,6 @@ static inline void stall_until(struct thread *t, double time) { t->time = time >
 const vector *read_vector(struct thread *, unsigned reg, bool early);
 struct vector_register *write_vector(struct thread *, unsigned reg, bool slow);
 
-#define HANDLER(name) static void name(__attribute__((unused)) struct thread *t, __attribute__((unused)) const struct step *s)
+#define HANDLER(name) \
+    static void name(__attribute__((unused)) struct thread *t, __attribute__((unused)) const struct step *s)
 #define SOURCE(i) word(t, &s->is.sources[i])

@@ -27,8 +27,10 @@ static inline void *scalar_place(struct thread *t, uint32_t address, uint32_t by
     return space_pointer(address);
 }
 
-#define LOAD(type) HANDLER(load_##type) { set_target(t, s, (uint64_t)*(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), false)); }
-#define STORE(type) HANDLER(store_##type) { *(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), true) = (type)scalar(t, &s->is.sources[3]); }
+#define LOAD(type) \
+    HANDLER(load_##type) { set_target(t, s, (uint64_t)*(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), false)); }
+#define STORE(type) \
+    HANDLER(store_##type) { *(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), true) = (type)scalar(t, &s->is.sources[3]); }
 LOAD(int8_t) LOAD(uint8_t) LOAD(int16_t) LOAD(uint16_t) LOAD(uint32_t) LOAD(uint64_t)
 STORE(uint8_t) STORE(uint16_t) STORE(uint32_t) STORE(uint64_t)
 
@@ -93,7 +95,8 @@ static struct scattered lanes_of(struct thread *t, const struct step *s, vector 
     t->scatter_free = t->time + VECTOR / element_bytes / timing.scatter_lanes_per_cycle;
     tally.vector_instructions++;
     *next = first + 3;
-    return (struct scattered){SOURCE(first), SOURCE(first + 1), offsets, first ? read_vector(t, in[0].reg, false) : NULL,
+    return (struct scattered){SOURCE(first), SOURCE(first + 1), offsets,
+                              first ? read_vector(t, in[0].reg, false) : NULL,
                               element_bytes, pair ? 4 : element_bytes};
 }
 

@@ -55,7 +55,8 @@ void program_load(const char *path) {
                                header->start,
                                header->bytes,
                                NULL};
-    if (space_map(header->bytes, -1, false) != header->start || fread(space_pointer(header->start), header->bytes, 1, file) != 1)
+    if (space_map(header->bytes, -1, false) != header->start ||
+        fread(space_pointer(header->start), header->bytes, 1, file) != 1)
         fault("cannot place the program at 0x%x", header->start);
     read_names(file, header->n_names);
 

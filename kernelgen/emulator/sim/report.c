@@ -29,8 +29,8 @@ void report_init(const char *path) { timeline_path = path; }
 static void close_span(unsigned track) {
     const struct span *s = &open_spans[track];
     if (s->name)
-        fprintf(timeline, ",\n{\"ph\": \"X\", \"pid\": 1, \"tid\": %u, \"name\": \"%s\", \"ts\": %.4f, \"dur\": %.4f}", track,
-                s->name, (s->start - batch_start) / timing.core_mhz, (s->end - s->start) / timing.core_mhz);
+        fprintf(timeline, ",\n{\"ph\": \"X\", \"pid\": 1, \"tid\": %u, \"name\": \"%s\", \"ts\": %.4f, \"dur\": %.4f}",
+                track, s->name, (s->start - batch_start) / timing.core_mhz, (s->end - s->start) / timing.core_mhz);
     open_spans[track].name = NULL;
 }
 
@@ -91,7 +91,8 @@ void report_batch_ends(double time) {
     cycles += time - batch_start;
     busiest_thread += busiest;
     total = (struct tally){total.packets + tally.packets, total.vector_instructions + tally.vector_instructions,
-                           total.spills + tally.spills, total.hmx_cycles + tally.hmx_cycles, total.ddr_cycles + tally.ddr_cycles};
+                           total.spills + tally.spills, total.hmx_cycles + tally.hmx_cycles,
+                           total.ddr_cycles + tally.ddr_cycles};
     find_hot_spots();
     if (!timeline)
         return;
@@ -109,7 +110,8 @@ void report_counts(FILE *json) {
             total.ddr_cycles, busiest_thread);
     for (const struct hot_spot *s = hot_spots; s < hot_spots + HOT_SPOTS && s->cycles; s++)
         fprintf(json, "%s{\"function\": \"%s\", \"packets\": %u, \"spills\": %u, \"runs\": %.0f, \"cycles\": %.0f}",
-                s == hot_spots ? "" : ", ", program.names[s->function], s->packets, s->spills, (double)s->runs, (double)s->cycles);
+                s == hot_spots ? "" : ", ", program.names[s->function], s->packets, s->spills, (double)s->runs,
+                (double)s->cycles);
     fputc(']', json);
     cycles = busiest_thread = 0;
     total = (struct tally){0};

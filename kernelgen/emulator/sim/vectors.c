@@ -161,7 +161,8 @@ const struct form vector_forms[] = {
 #define HVX_OP(name, signature, form, unit, ...) {form, integer, &(const struct integer_op){hvx_op_##name, unit, form}},
 #include "hvx_ops.def"
 #define FLOAT_OP(name, form, operation, type, result, left, right)                             \
-    {form, arithmetic, &(const struct float_instruction){FLOAT_##operation, FLOAT_##result, FLOAT_##left, FLOAT_##right}},
+    {form, arithmetic, \
+     &(const struct float_instruction){FLOAT_##operation, FLOAT_##result, FLOAT_##left, FLOAT_##right}},
 #include "float_ops.def"
     {NULL, NULL, NULL},
 };

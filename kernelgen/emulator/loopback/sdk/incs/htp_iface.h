@@ -16,4 +16,5 @@ FASTRPC_API int htp_iface_mmap(remote_handle64 handle, uint32 fd, uint64 bytes);
 FASTRPC_API int htp_iface_munmap(remote_handle64 handle, uint32 fd);
 FASTRPC_API int htp_iface_profiler(remote_handle64 handle, uint32 mode, const htp_iface_pmu_conf *pmu);
 FASTRPC_API int htp_iface_etm(remote_handle64 handle, uint32 enable);
-FASTRPC_API int htp_iface_hwinfo(remote_handle64 handle, uint32 *n_threads, uint32 *n_hvx, uint32 *n_hmx, uint64 *vtcm_bytes);
+FASTRPC_API int htp_iface_hwinfo(remote_handle64 handle, uint32 *n_threads, uint32 *n_hvx, uint32 *n_hmx,
+                                 uint64 *vtcm_bytes);

@@ -37,7 +37,12 @@ enum {
     FASTRPC_GET_EFFECTIVE_DOMAIN_ID, FASTRPC_GET_URI, FASTRPC_MANAGE_DSP_LIBRARY_PATH, FASTRPC_RESERVE_NEW_SESSION,
 };
 
-enum fastrpc_map_flags { FASTRPC_MAP_FD, FASTRPC_MAP_FD_DELAYED, FASTRPC_MAP_FD_EXTENDED, FASTRPC_MAP_FD_DELAYED_EXTENDED };
+enum fastrpc_map_flags {
+    FASTRPC_MAP_FD,
+    FASTRPC_MAP_FD_DELAYED,
+    FASTRPC_MAP_FD_EXTENDED,
+    FASTRPC_MAP_FD_DELAYED_EXTENDED
+};
 
 struct remote_dsp_capability { uint32_t domain, attribute_ID, capability; };
 struct remote_rpc_control_latency { uint32_t enable; };

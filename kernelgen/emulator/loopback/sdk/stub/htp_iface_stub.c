@@ -15,7 +15,9 @@ int htp_iface_start(remote_handle64 handle, uint32 session, uint64 queue, uint32
 }
 
 int htp_iface_stop(remote_handle64 handle) { return send(handle, 3, NULL, 0); }
-int htp_iface_mmap(remote_handle64 handle, uint32 fd, uint64 bytes) { return send(handle, 4, (uint64_t[]){fd, bytes}, 16); }
+int htp_iface_mmap(remote_handle64 handle, uint32 fd, uint64 bytes) {
+    return send(handle, 4, (uint64_t[]){fd, bytes}, 16);
+}
 int htp_iface_munmap(remote_handle64 handle, uint32 fd) { return send(handle, 5, &fd, sizeof fd); }
 
 int htp_iface_profiler(remote_handle64 handle, uint32 mode, const htp_iface_pmu_conf *pmu) {
