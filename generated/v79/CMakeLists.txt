@@ -11,6 +11,7 @@ include("${KERNELGEN_CMAKE_DIR}/Kernelgen.cmake")
 
 kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOURCE_DIR}" SOURCES
     hmx/activations.c
+    hmx/precise.c
     hmx/probe.c
     hmx/tiles.c
     hmx/weights.c
@@ -111,6 +112,7 @@ kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOUR
     runtime/exchange.c
     runtime/fence.c
     runtime/group.c
+    runtime/hmx_job.c
     runtime/hmx_queue.c
     runtime/mappings.c
     runtime/memmove.c

@@ -41,7 +41,7 @@ def fits() -> dict[str, tuple[float, ...]]:
         "exp2_pieces": _pieces_of_exp2(),
         "tanh_over_x": _fit(lambda s: mpmath.tanh(root(s)) / root(s), 0, 0.25, 4),
         "tanh_from_exp": (*_fit(lambda e: -2 / (1 + e), 0, 0.368, 6), 1.0),
-        "log1p_over_x": (*_fit(lambda f: (mpmath.log1p(f) / f - 1) / f, -0.2929, 0.4143, 7), 1.0),
+        "log1p_past_x": _fit(lambda f: (mpmath.log1p(f) / f - 1) / f, -0.2929, 0.4143, 7),
         "erf_over_x": _fit(lambda s: mpmath.erf(root(s)) / root(s), 0, 1, 6),
         "log_erfc": _fit(lambda x: mpmath.log(mpmath.erfc(x + 1)), 0, 3, 9),
         "sin_over_x": _fit(lambda s: mpmath.sin(root(s)) / root(s), 0, 0.617, 3),

@@ -11,7 +11,7 @@ from kernelgen.plan.hook import plan_hook
 from kernelgen.plan.keep import plan_keep
 from kernelgen.plan.passes import Loop
 from kernelgen.plan.stream import StreamPlan, plan_stream
-from kernelgen.plan.tiles import halved, starting
+from kernelgen.plan.tiles import shrunk, starting
 from kernelgen.spec.expression import Call, Name, Number, names_in
 from kernelgen.spec.integers import TENSOR_ATTRIBUTES
 from kernelgen.spec.model import RANK, Buffer, Route, Scalar, Spec, Tensor
@@ -248,7 +248,7 @@ def _path(route: Route, names: dict[str, str], alone: bool) -> PathPlan:
         cost=c_integer(route.cost, names),
         tiles=tuple((c_name(tile.name), c_integer(starting(tile), names)) for tile in route.tiles),
         steps=tuple(
-            Step(c_integer(step.condition, names), c_name(step.tile), c_integer(halved(tiles[step.tile]), names))
+            Step(c_integer(step.condition, names), c_name(step.tile), c_integer(shrunk(tiles[step.tile]), names))
             for step in route.shrink
         ),
         coarse=None if route.coarse == Number(0) else c_integer(route.coarse, names, 3),

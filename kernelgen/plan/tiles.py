@@ -36,7 +36,9 @@ def starting(tile: Tile) -> Expr:
     return _rounded(tile.start, tile)
 
 
-def halved(tile: Tile) -> Expr:
+def shrunk(tile: Tile) -> Expr:
+    if tile.gradual:
+        return Call("-", (Name(tile.name), tile.multiple))
     return _rounded(Call("ceil_div", (Name(tile.name), Number(2))), tile)
 
 
@@ -81,4 +83,4 @@ def choose(spec: Spec, given: Mapping[str, int]) -> Choice:
             raise KernelError(
                 f"{spec.name}: the smallest tile needs {needed} KiB of VTCM, and {granted} KiB was granted."
             )
-        values[step.tile] = evaluate(halved(tiles[step.tile]), values)
+        values[step.tile] = evaluate(shrunk(tiles[step.tile]), values)

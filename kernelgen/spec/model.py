@@ -73,6 +73,7 @@ class Tile:
     name: str
     start: Expr
     multiple: Expr
+    gradual: bool  # It shrinks by its multiple, and not by half.
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Shrink:
-    """While the condition holds, the tile may be halved."""
+    """While the condition holds, the tile may shrink."""
 
     tile: str
     condition: Expr

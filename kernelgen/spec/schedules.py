@@ -31,11 +31,12 @@ SCHEDULES = {
     "across": Schedule("", ("stream.h",), "stream", batched=True, whole_rows=True),
     "window": Schedule("ops/window/stencil.c.j2", _SWEEP, "window"),
     "scan": Schedule("", (*_SWEEP, "recurrence.h"), "sweep"),
+    "recurrence": Schedule("", (*_SWEEP, "precise.h", "recurrence.h"), "recurrence"),
     "sort": Schedule("ops/sort/argsort.c.j2", (*_SWEEP, "sort.h"), "sweep", batched=True),
     "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
     "attention": Schedule(
         "ops/attention.c.j2",
-        ("finite.h", "gather.h", "panel.h", "q8_0.h", "ranges.h", "tiles.h"),
+        ("finite.h", "gather.h", "panel.h", "precise.h", "q8_0.h", "ranges.h"),
         hook=("score", "row", "col", "head", "rows", "cols"),
     ),
 }

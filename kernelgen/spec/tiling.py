@@ -36,11 +36,12 @@ def _read_tiles(tiling: Table, names: list[str]) -> list[Tile]:
     tiles: list[Tile] = []
     for name in tiling:
         table = tiling.table(tiling.check_name(name, name), shorthand="start")
-        table.allow("start", "multiple")
+        table.allow("start", "multiple", "gradual")
         multiple = _integer(table, "multiple", names, 1)
         if isinstance(multiple, Number) and multiple.value < 1:
             raise table.error("multiple", "must be positive")
-        tiles.append(Tile(name, _integer(table, "start", names + [t.name for t in tiles]), multiple))
+        start = _integer(table, "start", names + [t.name for t in tiles])
+        tiles.append(Tile(name, start, multiple, table.get("gradual", bool, False)))
     return tiles
 
 
@@ -60,7 +61,7 @@ def _read_shrink(table: Table, names: list[str], tiles: list[str]) -> tuple[Shri
         condition = table.expression("shrink", text, FUNCTIONS, names + tiles).expr
         first = next(iter(names_in(condition)), "")
         if first not in tiles:
-            raise table.error("shrink", f'"{text}" must begin with the tile that it halves')
+            raise table.error("shrink", f'"{text}" must begin with the tile that it shrinks')
         steps.append(Shrink(first, condition))
     return tuple(steps)
 

@@ -53,6 +53,13 @@ class Product:
         return Problem((w, x), keywords | {"addend": addend}, want, bound)
 
 
+_IN_CHUNKS = {
+    "one pass": Product(70, 2112, 259, addend=(259, 70)),
+    "tiled again for each pass": Product(620, 1696, 256, "f16", x_batch=(1, 2)),
+    "kept for all passes": Product(1100, 1056, 257),
+}
+
+
 def _dense(spec: Spec) -> Iterator[tuple[str, Product]]:
     for n in (2, 3, 4, 31, 32, 33):
         yield f"{n} rows", Product(n=n)
@@ -97,4 +104,6 @@ def cases(spec: Spec) -> Iterator[Case]:
         )
         yield Case(f"{backend}: 256 KiB", served(shape), vtcm=256 << 10)
         yield Case(f"{backend}: 256 KiB, iq2_xxs", served(replace(shape, w_type="iq2_xxs")), vtcm=256 << 10)
+    for name, shape in () if routed else _IN_CHUNKS.items():
+        yield Case(f"K in chunks, {name}", served(shape), threads=3, vtcm=3 << 19)
     yield Case("no rows", served(Product(n=0)) if not routed else Product(m=0, w_type="f16", experts=(2, 2, 1)))

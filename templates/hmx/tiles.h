@@ -23,19 +23,17 @@ static inline void list_rows(struct row_table *table, uint32_t pitch, uint32_t c
 void transpose_words(uint8_t *first, uint8_t *second, uint32_t pitch, const uint8_t *in, const struct row_table *,
                      HVX_Vector keep);
 
+/* From up to 32 rows of f16 to the tiles of their transpose: an even number, since 64 halves go at a time. */
+void tile_transposed(uint8_t *tiles, const uint8_t *rows, uint32_t pitch, uint32_t count, uint32_t halves);
+
 /* Per column: results are multiplied by the f16 in the low half of `scales`. */
 ALWAYS_INLINE void store_bias(uint8_t *bias, HVX_Vector scales) {
     store_at(bias, 0, scales);
     store_at(bias, 1, Q6_V_vzero());
 }
 
-static inline void store_diagonal(uint8_t *tile, uint16_t f16) {
-    for (uint32_t p = 0; p < TILE_VECTORS; p++) {
-        HVX_Vector odd =
-            Q6_V_vand_QV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(2 * p + 1)), splat_u32((uint32_t)f16 << 16));
-        store_at(tile, p, Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(2 * p)), splat_u32(f16), odd));
-    }
-}
+/* `value` is an f16 in every lane. */
+void store_diagonal(uint8_t *tile, HVX_Vector value);
 
 /* The power of two that brings the largest finite value to between 1 and 2. Dividing by it keeps
  * operands and results inside fp16, whatever their size. */
@@ -43,15 +41,13 @@ HVX_Vector magnitude_of(const uint8_t *values, uint32_t vectors);
 
 ALWAYS_INLINE HVX_Vector inverse_of_power(HVX_Vector power) { return Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), power); }
 
-/* Puts rows `row` and `row + 1`, in f32, into runs of `depth` tiles. Each is divided by its magnitude, which is noted.
- * */
+/* Puts rows `row` and `row + 1`, in f32, into runs of `depth` tiles. Each is divided by its noted magnitude. */
 void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t depth, const uint8_t *even,
                    const uint8_t *odd);
 
-/* From a tile to `count` rows of f32, each times its magnitude. Up to 7 more rows are overwritten. */
-void widen_tile(uint8_t *restrict rows, uint32_t pitch, const uint8_t *restrict tile,
-                const uint8_t *restrict magnitudes,
-                uint32_t count);
+/* From a column of tiles to `count` rows of f32, each times its magnitude. Rows go eight at a time. */
+void widen_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count);
+void add_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count);
 
 /* Hands a job to HMX. Without HMX it is done at once on HVX, with a scale of 1. */
-hmx_ticket multiply_tiles(struct hmx_port *, bool has_hmx, const struct hmx_job *);
+hmx_ticket multiply_tiles(struct hmx_queue *, bool has_hmx, const struct hmx_job *);

@@ -20,6 +20,9 @@ static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) {
     return k / TILE_SIDE >> f->sharing_bits;
 }
 
+/* So that the format is in the cache by the time that an op has been checked. */
+void weight_format_prefetch(const struct tensor *);
+
 /* Null unless the tensor is tiled in a known format, with the strides that this gives it. */
 const struct weight_format *weight_format_of(const struct tensor *);
 

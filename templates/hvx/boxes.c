@@ -50,8 +50,7 @@ static void find_lattice(struct lattice *l, const struct tensor *t, const uint32
 enum direction { FETCH, STORE, COPY };
 
 ALWAYS_INLINE void move(struct dma *dma, enum direction direction, uint8_t *vtcm, ddr_address to,
-                        const uint32_t *strides,
-                        const struct tensor *t) {
+                        const uint32_t *strides, const struct tensor *t) {
     struct lattice l;
     if (is_empty(t))
         return;

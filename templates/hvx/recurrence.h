@@ -20,10 +20,20 @@ ALWAYS_INLINE void store_lanes(uint8_t *row, struct two_vectors x) {
 void state_load(uint8_t *state, const uint8_t *rows, uint32_t lanes, uint32_t n);
 void state_save(uint8_t *rows, const uint8_t *state, uint32_t lanes, uint32_t n);
 
-/* Clears what lies past a row of coefficients, in its last vector. */
-ALWAYS_INLINE void end_row(uint8_t *row, uint32_t n) {
-    if (n % F32_LANES)
-        store_at(row, n / F32_LANES, Q6_V_vand_QV(first_bytes(4 * n), load_at(row, n / F32_LANES)));
+/* 1 + x for small x, to the nearest, which qfloat would not give before v79. Steps below 1 are half as large. */
+ALWAYS_INLINE HVX_Vector one_plus(HVX_Vector x) {
+    const HVX_Vector quarters = Q6_Vw_equals_Vsf(Q6_Vw_vadd_VwVw(x, splat_u32(26 << 23)));
+    const HVX_Vector below = Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(quarters, splat_u32(2)), 2);
+    const HVX_Vector above = Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(quarters, splat_u32(4)), 3);
+    return Q6_Vw_vadd_VwVw(splat_f32(1), Q6_Vw_vmin_VwVw(below, above));
+}
+
+/* e^x. A state may remember thousands of tokens, so near 1 even the exponential's slight bias would add up. */
+ALWAYS_INLINE HVX_Vector decay_of(HVX_Vector x) {
+    HVX_Vector series = splat_f32(1.0f / 120);
+    UNROLL for (uint32_t factorial = 24, n = 4; n > 0; factorial /= n--)
+        series = f32_madd(series, x, splat_f32(1.0f / (float)factorial));
+    return Q6_V_vmux_QVV(bits_below(f32_abs(x), bits_of(0.125f)), one_plus(f32_mul(series, x)), f32_exp(x));
 }
 
 /* The sum over i of state[i] * weights[i]. */

@@ -4,7 +4,8 @@ enum { PATIENCE_MS = 10 * 1000 };
 
 status fence_locate(const struct tensor *t, uint32_t slots, uint32_t *address) {
     if (!t || !(t->flags & HTP_TENSOR_FENCE) || t->data % 4 || t->data != (uint32_t)t->data ||
-        (slots > 1 && (t->data % FENCE_SLOT_BYTES || t->nb[1] != FENCE_SLOT_BYTES || tensor_row_bytes(t) < FENCE_SLOT_BYTES || is_empty(t))))
+        (slots > 1 && (t->data % FENCE_SLOT_BYTES || t->nb[1] != FENCE_SLOT_BYTES ||
+                       tensor_row_bytes(t) < FENCE_SLOT_BYTES || is_empty(t))))
         return REFUSE(INVAL_PARAMS, "fence: a source that must be a fence is none");
     *address = (uint32_t)t->data;
     return HTP_STATUS_OK;

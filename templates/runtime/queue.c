@@ -21,6 +21,7 @@ struct packet {
 
 static bool read_packet(struct dspqueue *queue, struct packet *p) {
     uint32_t flags;
+    p->n_buffers = p->bytes = 0;
     p->request = (struct htp_opbatch_req){0};
     return dspqueue_read_noblock(queue, &flags, MAX_PACKET_BUFFERS, &p->n_buffers, p->buffers, MAX_PACKET_BYTES,
                                  &p->bytes, p->message) == AEE_SUCCESS;

@@ -42,7 +42,7 @@ static int bring_up(struct session *session, const struct start_arguments *wante
         error = vtcm_reserve(&service->vtcm, wanted->vtcm_bytes, service->with_hmx);
     if (error)
         return error;
-    if (service->with_hmx && !hmx_queue_start(&service->hmx, n_workers, service->vtcm.resource))
+    if (service->with_hmx && !hmx_queue_start(&service->hmx, service->vtcm.resource))
         return AEE_ENOMEMORY;
     if (!pool_start(&service->pool, n_workers, &service->hmx))
         return AEE_ENOMEMORY;

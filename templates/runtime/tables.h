@@ -1,16 +1,17 @@
-/* The constants that nearly every op reads. A batch begins with an empty cache, so they lie together and are
- * prefetched. */
+/* What nearly every op reads. A batch begins with an empty cache, so it lies together and is prefetched. */
 #pragma once
 
 #include "abi.h"
 
 struct htp_type {
-    uint16_t block_elements, block_bytes;
+    uint16_t block_elements;
+    uint8_t block_bits, block_bytes; /* The elements are 2 to the power of the bits, which saves dividing. */
 };
 
 extern const struct tables {
-    _Alignas(128) uint8_t byte_ramp[128]; /* Byte i is i. */
     struct htp_type types[HTP_TYPE_INVALID];
+    _Alignas(128) uint8_t byte_ramp[128]; /* Byte i is i. */
+    uint16_t exp2_pieces[4][64];          /* For each power: eight words, with a gap after each byte. */
 } tables;
 
 extern const char type_names[HTP_TYPE_INVALID][8];

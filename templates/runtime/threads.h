@@ -23,10 +23,20 @@ struct event {
 
 static inline uint32_t event_count(struct event *e) { return atomic_load(&e->count); }
 
+static inline void event_wake(struct event *e) {
+    if (__builtin_expect(atomic_load(&e->sleepers), 0))
+        qurt_futex_wake(&e->count, HTP_OP_MAX_NTHREADS);
+}
+
 static inline void event_signal(struct event *e) {
     atomic_fetch_add(&e->count, 1);
-    if (atomic_load(&e->sleepers))
-        qurt_futex_wake(&e->count, HTP_OP_MAX_NTHREADS);
+    event_wake(e);
+}
+
+/* Quicker, for an event that only one thread signals. */
+static inline void event_advance_to(struct event *e, uint32_t count) {
+    atomic_store(&e->count, count);
+    event_wake(e);
 }
 
 /* Returns once the count has reached `target`. Counts may wrap. */

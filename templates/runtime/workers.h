@@ -7,7 +7,7 @@
 struct worker {
     struct dma dma;
     uint32_t index;
-    struct hmx_port *hmx;
+    struct hmx_queue *hmx;
     struct trace trace;
     struct pool *pool;
     atomic_uint rounds; /* That it has been asked to work. */

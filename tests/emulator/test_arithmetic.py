@@ -22,8 +22,8 @@ status dispatch(const struct op *op) {
     } else if (op->opcode == 1) {
         store_at(data, 0, Q6_Vhf_equals_Vqf16(Q6_Vqf16_vmpy_VhfVhf(a, b)));
     } else {
-        struct hmx_job job = {tiles, tiles + TILE_BYTES, tiles + 2 * TILE_BYTES, tiles + 3 * TILE_BYTES,
-                              1, 1, 1, 0, 0, 0, 0, NULL, NULL, NULL};
+        struct hmx_job job = {.activations = tiles, .weights = tiles + TILE_BYTES, .bias = tiles + 2 * TILE_BYTES,
+                              .out = tiles + 3 * TILE_BYTES, .rows = 1, .columns = 1, .depth = 1};
         dma_wait(&worker->dma, dma_fetch(&worker->dma, tiles, op->src[0]->data, dma_run(3 * TILE_BYTES)));
         hmx_queue_lock(op->hmx);
         hmx_wait(worker->hmx, hmx_submit(worker->hmx, &job));

@@ -31,23 +31,32 @@ ALWAYS_INLINE HVX_Vector facts_of(HVX_Vector codes, HVX_Vector remainders, HVX_V
     return sums;
 }
 
+/* These two stay out of the loop, where their many constants would be spilled. */
+NEVER_INLINE HVX_Vector inverses_of(HVX_Vector scales) {
+    return Q6_V_vand_QV(bits_above(scales, bits_of(0x1p-118f)),
+                        Q6_Vw_vadd_VwVw(f32_reciprocal(scales), splat_u32(8 << 23)));
+}
+
+NEVER_INLINE void code_four_tiles(struct coded_tiles *x, const uint8_t *row, uint32_t first, uint32_t last, bool split,
+                                  const uint8_t *factors) {
+    HVX_Vector words[4];
+    UNROLL for (uint32_t u = 0; u < 4; u++)
+        words[u] = code_tile(row, first + u, last, load_at(factors, 1));
+    HVX_Vector early = Q6_Vh_vpacke_VwVw(words[1], words[0]), late = Q6_Vh_vpacke_VwVw(words[3], words[2]);
+    HVX_VectorPair bytes = Q6_W_vdeal_VVR(late, early, -1);
+    HVX_Vector codes = Q6_V_hi_W(bytes), remainders = Q6_V_vxor_VV(Q6_V_lo_W(bytes), splat_u32(0x80808080));
+    hvx_store(x->words, split ? Q6_Vb_vdeal_Vb(codes) : codes);
+    hvx_store(x->facts, facts_of(codes, remainders, Q6_V_vror_VR(load_at(factors, 0), (int32_t)(4 * first))));
+}
+
 void code_activations(struct coded_tiles *x, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch) {
     for (uint32_t first = 0; first < n_tiles; first += 32) {
         uint32_t count = min_u32(n_tiles - first, 32);
         for (uint32_t i = 0; i < count; i++)
             store_at(scratch, i, f32_abs(load_at(row, first + i)));
-        HVX_Vector scales = f32_mul(fold_maxima(scratch, count), splat_f32(1.0f / 127));
-        HVX_Vector inverses = Q6_Vw_vadd_VwVw(f32_reciprocal(scales), splat_u32(8 << 23));
-        inverses = Q6_V_vand_QV(bits_above(scales, bits_of(0x1p-118f)), inverses);
-        for (uint32_t t = first; t < first + count; t += 4, x++, scales = Q6_V_vror_VR(scales, 16)) {
-            HVX_Vector words[4];
-            UNROLL for (uint32_t u = 0; u < 4; u++)
-                words[u] = code_tile(row, t + u, n_tiles - 1, inverses);
-            HVX_Vector early = Q6_Vh_vpacke_VwVw(words[1], words[0]), late = Q6_Vh_vpacke_VwVw(words[3], words[2]);
-            HVX_VectorPair bytes = Q6_W_vdeal_VVR(late, early, -1);
-            HVX_Vector codes = Q6_V_hi_W(bytes), remainders = Q6_V_vxor_VV(Q6_V_lo_W(bytes), splat_u32(0x80808080));
-            hvx_store(x->words, split ? Q6_Vb_vdeal_Vb(codes) : codes);
-            hvx_store(x->facts, facts_of(codes, remainders, scales));
-        }
+        store_at(scratch, 0, f32_mul(fold_maxima(scratch, count), splat_f32(1.0f / 127)));
+        store_at(scratch, 1, inverses_of(load_at(scratch, 0)));
+        for (uint32_t t = first; t < first + count; t += 4)
+            code_four_tiles(x++, row, t, n_tiles - 1, split, scratch);
     }
 }

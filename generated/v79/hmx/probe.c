@@ -16,13 +16,13 @@ void hmx_probe(struct hmx_queue *queue, uint8_t *vtcm, uint32_t vtcm_bytes) {
     uint8_t *weights = vtcm + TILE_BYTES, *out = weights + TILE_BYTES, *bias = out + TILE_BYTES;
     vtcm_forget();
     vtcm_declare(vtcm, PROBE_BYTES, "probe");
-    store_diagonal(vtcm, F16_TWO);
+    store_diagonal(vtcm, splat_u16(F16_TWO));
     store_bias(bias, splat_u32(F16_ONE));
     for (uint32_t p = 0; p < TILE_VECTORS; p++)
         store_at(weights, p, known_weights(p));
     const struct hmx_job job = {
         .activations = vtcm, .weights = weights, .bias = bias, .out = out, .rows = 1, .columns = 1, .depth = 1};
-    hmx_wait(queue->ports, hmx_submit(queue->ports, &job));
+    hmx_wait(queue, hmx_submit(queue, &job));
     HVX_Vector wrong = Q6_V_vzero();
     for (uint32_t p = 0; p < TILE_VECTORS; p++)
         wrong =

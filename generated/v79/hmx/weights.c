@@ -799,6 +799,11 @@ static const struct weight_format formats[HTP_TYPE_INVALID] = {
     [HTP_TYPE_NVFP4] = {576, 640, 0, true, nvfp4_expand, nvfp4_dot, nvfp4_row},
 };
 
+void weight_format_prefetch(const struct tensor *t) {
+    if (t)
+        cache_prefetch(&formats[t->type], sizeof *formats);
+}
+
 const struct weight_format *weight_format_of(const struct tensor *t) {
     const struct weight_format *format = &formats[t->type];
     uint64_t plane = (uint64_t)stored_along(format, t->ne[0]) * format->stored_bytes * ceil_div(t->ne[1], TILE_SIDE);
@@ -808,7 +813,8 @@ const struct weight_format *weight_format_of(const struct tensor *t) {
 dma_ticket weights_fetch_strip(struct dma *dma, uint8_t *strip, const struct tensor *t, const struct place *at) {
     const struct weight_format *format = &formats[t->type];
     uint32_t first = at->row / TILE_SIDE * stored_along(format, t->ne[0]) + stored_along(format, at->column);
-    return dma_fetch(dma, strip, row_at(t, 0, at->i2 % t->ne[2], at->i3 % t->ne[3]) + first * format->stored_bytes,
+    return dma_fetch(dma, strip,
+                     row_at(t, 0, wrap(at->i2, t->ne[2]), wrap(at->i3, t->ne[3])) + first * format->stored_bytes,
                      (struct dma_shape){format->stored_bytes,
                                         stored_along(format, at->columns) * ceil_div(at->rows, TILE_SIDE),
                                         format->pitch, format->stored_bytes});

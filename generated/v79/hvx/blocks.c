@@ -79,8 +79,8 @@ static HVX_Vector q6_k_group(struct block b, uint32_t group) {
     return f32_mul(bytes_to_f32(bytes_less(codes, 32)), f32_mul(scales, half_at(b, 208)));
 }
 
-/* Each type gets a loop of its own, over four groups at a time. Backwards, no block is overwritten before it is read.
- * */
+/* Each type gets a loop of its own, over four groups at a time. Backwards, no block is overwritten before it is
+ * read. */
 #define DECODER(name, groups, bytes, group)                                                    \
     NEVER_INLINE void decode_##name(uint8_t *row, uint32_t n_groups) {                         \
         const uint32_t last = (n_groups / groups * bytes - 1) / VECTOR_BYTES;                  \

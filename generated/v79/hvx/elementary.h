@@ -17,20 +17,16 @@ ALWAYS_INLINE hvx_qf32 qf32_madd(hvx_qf32 a, hvx_qf32 b, HVX_Vector c) {
     return Q6_Vqf32_vadd_Vqf32Vsf(Q6_Vqf32_vmpy_Vqf32Vqf32(a, b), c);
 }
 
+ALWAYS_INLINE hvx_qf32 qf32_scale(hvx_qf32 x, HVX_Vector factor) {
+    return Q6_Vqf32_vmpy_Vqf32Vqf32(x, product(factor, splat_f32(1)));
+}
+
 /* a * b / 2^31. The rough one takes only the upper half of b, and half the time. */
 ALWAYS_INLINE HVX_Vector q31_multiply(HVX_Vector a, HVX_Vector b) {
     return Q6_Vw_vmpyoacc_VwVwVh_s1_rnd_sat_shift(Q6_Vw_vmpye_VwVuh(a, b), a, b);
 }
 
 ALWAYS_INLINE HVX_Vector q31_multiply_roughly(HVX_Vector a, HVX_Vector b) { return Q6_Vw_vmpyo_VwVh_s1_rnd_sat(a, b); }
-
-/* A table has eight words, with a gap after each byte. */
-static const _Alignas(VECTOR_BYTES) uint16_t exp2_pieces[4][F16_LANES] = {
-    {215,14,0,0,47,16,0,0,166,17,0,0,63,19,0,0,253,20,0,0,227,22,0,0,245,24,0,0,55,27,0,0,},
-    {184,3,4,0,189,96,4,0,44,198,4,0,202,52,5,0,106,173,5,0,246,48,6,0,106,192,6,0,217,92,7,0,},
-    {71,77,185,0,184,18,202,0,192,92,220,0,138,78,240,0,113,14,6,1,73,198,29,1,173,163,55,1,90,216,83,1,},
-    {118,88,181,0,119,122,56,2,84,166,222,3,228,7,171,5,122,20,161,7,136,145,196,9,226,155,25,12,166,175,164,14,},
-};
 
 /* For x up to 88.7. It works in fixed point, where additions do not queue for the one float adder:
  * x / ln 2 has the result's exponent above bit 23, and below it a piece of 2^f and a place in that. */
@@ -42,7 +38,7 @@ ALWAYS_INLINE HVX_Vector exp_of_number(HVX_Vector x) {
     HVX_Vector bytes = Q6_V_vor_VV(Q6_V_vand_VV(piece, splat_u32(0x1C1C1C1C)), splat_u32(0x03020100));
     HVX_Vector place = f32_neg(Q6_Vw_vasl_VwR(t, 12)), c[4];
     UNROLL for (uint32_t i = 0; i < 4; i++)
-        c[i] = Q6_Vb_vlut32_VbVbR(bytes, hvx_load(exp2_pieces[i]), 0);
+        c[i] = Q6_Vb_vlut32_VbVbR(bytes, hvx_load(tables.exp2_pieces[i]), 0);
     HVX_Vector slope =
         Q6_Vw_vadd_VwVw(q31_multiply_roughly(Q6_Vw_vadd_VwVw(q31_multiply_roughly(c[0], place), c[1]), place), c[2]);
     return Q6_Vw_vasracc_VwVwR(Q6_V_vand_VV(t, splat_u32(0xFF800000)),
@@ -81,9 +77,11 @@ ALWAYS_INLINE HVX_Vector f32_reciprocal(HVX_Vector x) {
 ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
     hvx_qf32 y_at = product(x, splat_f32(1));
     hvx_qf32 y_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)), splat_f32(0.66551125f));
+        Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)),
+                               splat_f32(0.66551125f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(-0.9428076f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(0.9982669f));
+
     HVX_Vector y = to_f32(y_sum);
     HVX_Vector error = to_f32(Q6_Vqf32_vadd_Vqf32Vsf(product(f32_neg(x), y), f32_sub(splat_f32(1), y)));
     return f32_madd(f32_madd(error, error, error), y, y);
@@ -94,21 +92,25 @@ ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector size = f32_min(f32_abs(x), splat_f32(10)), square = f32_mul(size, size);
     hvx_qf32 p_at = product(square, splat_f32(1));
     hvx_qf32 p_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)), splat_f32(-0.052984238f));
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)),
+                               splat_f32(-0.052984238f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.13324751f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
+
     HVX_Vector p = to_f32(p_sum);
     HVX_Vector e = exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000)));
     hvx_qf32 far_at = product(e, splat_f32(1));
     hvx_qf32 far_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)), splat_f32(1.464022f));
+        Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)),
+                               splat_f32(1.464022f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.8810431f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9856775f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.9991543f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9999809f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.9999999f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(1.0f));
+
     HVX_Vector far = to_f32(far_sum);
     HVX_Vector y = Q6_V_vmux_QVV(bits_below(size, bits_of(0.5f)), f32_mul(size, p), far);
     return nan_where(f32_is_nan(x), Q6_V_vor_VV(y, f32_sign(x)));
@@ -160,24 +162,41 @@ ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zer
     return Q6_V_vmux_QVV(bits_above(f32_abs(x), 0), y, at_zero);
 }
 
-/* x = 2^n * (1 + f), where 1 + f is within a factor of root 2 of 1. */
+/* Of 2^n * (1 + f), where 1 + f is within a factor of root 2 of 1, and `field` is n * 2^23. The even and odd powers
+ * are summed apart, so that one's products run beside the other's additions. */
+ALWAYS_INLINE HVX_Vector log_of_parts(HVX_Vector field, HVX_Vector f) {
+    HVX_Vector square = f32_mul(f, f);
+    hvx_qf32 odd_at = product(square, splat_f32(1));
+    hvx_qf32 odd_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.087852165f)),
+                               splat_f32(0.14835167f));
+    odd_sum = qf32_madd(odd_sum, odd_at, splat_f32(0.1997203f));
+    odd_sum = qf32_madd(odd_sum, odd_at, splat_f32(0.3333367f));
+
+    hvx_qf32 even_at = product(square, splat_f32(1));
+    hvx_qf32 even_sum =
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.1415917f)),
+                               splat_f32(-0.16588552f));
+    even_sum = qf32_madd(even_sum, even_at, splat_f32(-0.25001144f));
+    even_sum = qf32_madd(even_sum, even_at, splat_f32(-0.49999997f));
+
+    hvx_qf32 bend = qf32_add(product(to_f32(odd_sum), f), even_sum);
+    return to_f32(qf32_add(qf32_madd(bend, even_at, f), product(field, splat_f32(0.693147181f * 0x1p-23f))));
+}
+
+/* log(1 + x) for x from 0 to 1, with no rounding of the sum. */
+ALWAYS_INLINE HVX_Vector log_of_one_plus(HVX_Vector x) {
+    HVX_VectorPred is_halved = bits_above(x, bits_of(0.414213562f));
+    return log_of_parts(Q6_V_vand_QV(is_halved, splat_f32(0x1p23f)),
+                        Q6_V_vmux_QVV(is_halved, f32_madd(x, splat_f32(0.5f), splat_f32(-0.5f)), x));
+}
+
 ALWAYS_INLINE HVX_Vector f32_log(HVX_Vector x) {
-    HVX_Vector from_root = Q6_Vw_vsub_VwVw(normalised_bits(x), splat_u32(0x3F3504F3));
-    HVX_Vector n = Q6_Vsf_equals_Vw(Q6_Vw_vasr_VwR(from_root, 23));
-    HVX_Vector f =
-        f32_sub(Q6_Vw_vadd_VwVw(Q6_V_vand_VV(from_root, splat_u32(0x7FFFFF)), splat_u32(0x3F3504F3)), splat_f32(1));
-    hvx_qf32 p_at = product(f, splat_f32(1));
-    hvx_qf32 p_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(f, splat_f32(0.087852165f)), splat_f32(-0.1415917f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.14835167f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.16588552f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.1997203f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.25001144f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(0.3333367f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.49999997f));
-    p_sum = qf32_madd(p_sum, p_at, splat_f32(1.0f));
-    HVX_Vector p = to_f32(p_sum);
-    return with_ends(x, f32_blend(p, f, n, splat_f32(0.693147181f)), splat_u32(0xFF800000), x);
+    const HVX_Vector minus_infinity = splat_u32(0xFF800000), bits = normalised_bits(x);
+    HVX_Vector field = Q6_V_vand_VV(Q6_Vw_vsub_VwVw(bits, splat_f32(0.707106781f)), minus_infinity);
+    HVX_Vector mantissa = Q6_Vw_vsub_VwVw(bits, field);
+    /* The sum passes the ends on. */
+    return log_of_parts(with_ends(x, Q6_Vsf_equals_Vw(field), minus_infinity, x), f32_sub(mantissa, splat_f32(1)));
 }
 
 /* x = 4^n * m with m from 1 to 4. Returns 1 / root m, and `half` gets n, as an exponent field. */
@@ -232,16 +251,20 @@ ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r)
     HVX_Vector square = f32_mul(r, r);
     hvx_qf32 s_at = product(square, splat_f32(1));
     hvx_qf32 s_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)), splat_f32(0.0083320355f));
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)),
+                               splat_f32(0.0083320355f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(-0.16666651f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(1.0f));
+
     HVX_Vector s = to_f32(s_sum);
     hvx_qf32 c_at = product(square, splat_f32(1));
     hvx_qf32 c_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)), splat_f32(-0.0013886617f));
+        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)),
+                               splat_f32(-0.0013886617f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(0.041666616f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(-0.5f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(1.0f));
+
     HVX_Vector c = to_f32(c_sum);
     s = f32_mul(s, r);
     HVX_VectorPred swapped = bits_above(Q6_V_vand_VV(quarters, splat_u32(1 << 30)), 0);

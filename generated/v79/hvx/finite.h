@@ -17,6 +17,6 @@ static inline HVX_VectorPred any_not_finite(const uint8_t *row, uint32_t bytes, 
     return Q6_Q_vcmp_gt_VuhVuh(greatest, splat_u16(type == HTP_TYPE_F16 ? 0x7BFF : 0x7F7F));
 }
 
-/* Slow, for after a failure: it reads row by row, into the beginning of VTCM. An absent or quantised tensor is finite.
- * */
+/* Slow, for after a failure: it reads row by row, into the beginning of VTCM. An absent or quantised tensor is
+ * finite. */
 bool is_finite(const struct op *, const struct tensor *);

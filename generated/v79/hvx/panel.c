@@ -4,8 +4,6 @@
 #include "blocks.h"
 #include "quantise.h"
 
-static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
-
 static inline bool has_gaps(const struct tensor *t) {
     return t->ne[0] > 1 && t->nb[0] != tables.types[t->type].block_bytes;
 }
@@ -14,7 +12,7 @@ static inline bool has_gaps(const struct tensor *t) {
 ALWAYS_INLINE void move(struct dma *dma, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at,
                         bool storing) {
     const struct htp_type *type = &tables.types[t->type];
-    ddr_address start = row_at(t, at.row, at.i2, at.i3) + at.column / type->block_elements * t->nb[0];
+    ddr_address start = row_at(t, at.row, at.i2, at.i3) + (at.column >> type->block_bits) * t->nb[0];
     struct dma_shape shape = {row_bytes(t->type, at.columns), at.rows, pitch, t->nb[1]};
     uint32_t transfers = 1, vtcm_step = pitch, ddr_step = t->nb[1];
     if (has_gaps(t) && at.rows > at.columns) {

@@ -106,7 +106,8 @@ ALWAYS_INLINE struct range range_where(struct range truth, struct range a, struc
 ALWAYS_INLINE struct range anything(void) { return (struct range){splat_f32(-UNBOUNDED), splat_f32(UNBOUNDED)}; }
 
 #define AT_CORNERS(f, a, b)                                                                    \
-    range_clamp(range_hull(range_hull(point(f(a.lo, b.lo)), point(f(a.lo, b.hi))), range_hull(point(f(a.hi, b.lo)), point(f(a.hi, b.hi)))), \
+    range_clamp(range_hull(range_hull(point(f(a.lo, b.lo)), point(f(a.lo, b.hi))), \
+                           range_hull(point(f(a.hi, b.lo)), point(f(a.hi, b.hi)))), \
                 point(anything().lo), point(anything().hi))
 
 ALWAYS_INLINE struct range range_multiply(struct range a, struct range b) { return AT_CORNERS(exact_mul, a, b); }

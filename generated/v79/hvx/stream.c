@@ -74,8 +74,8 @@ static void join_axes(struct stream *s) {
     }
 }
 
-/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them stalls.
- * */
+/* Returns false, and notes it, if one is out of range. Those of the next panels come too, since fetching them
+ * stalls. */
 static bool read_indices(struct lane *lane, const struct operand *o, const struct place *at, int32_t *rows) {
     const struct tensor *t = o->indices;
     const uint32_t words = tables.types[t->type].block_bytes / 4;

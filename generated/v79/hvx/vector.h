@@ -32,6 +32,12 @@ ALWAYS_INLINE HVX_Vector words_from(uint32_t first) { return Q6_Vw_vadd_VwVw(wor
 /* True in the first `bytes` bytes, from 1 to 128. A larger count is taken modulo 128. */
 ALWAYS_INLINE HVX_VectorPred first_bytes(uint32_t bytes) { return Q6_Q_vsetq2_R((int32_t)bytes); }
 
+/* Clears what lies past the first `bytes` of a row, in their last vector. */
+ALWAYS_INLINE void clear_past(uint8_t *row, uint32_t bytes) {
+    if (bytes % VECTOR_BYTES)
+        store_at(row, bytes / VECTOR_BYTES, Q6_V_vand_QV(first_bytes(bytes), load_at(row, bytes / VECTOR_BYTES)));
+}
+
 ALWAYS_INLINE HVX_Vector ones_where(HVX_VectorPred p) { return Q6_V_vand_QR(p, -1); }
 
 /* Each stage of the network fetches from its partner where a byte's index differs from the source's. */
@@ -117,4 +123,5 @@ ACROSS_WORDS(f32_sum_across, f32_add)
 ACROSS_WORDS(f32_max_across, f32_max)
 ACROSS_WORDS(f32_min_across, f32_min)
 ACROSS_WORDS(or_across, Q6_V_vor_VV)
+ACROSS_WORDS(i16_max_across, Q6_Vh_vmax_VhVh)
 ACROSS_WORDS(u16_min_across, Q6_Vuh_vmin_VuhVuh)

@@ -380,7 +380,7 @@ static void compute(void *argument, const struct box *tile, uint32_t side) {
     const HVX_Vector magnitude = magnitude_of(patch.start, ceil_div(lane->patch.bytes, VECTOR_BYTES));
     uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side), *factors = lane->buffers.factors;
     hmx_ticket ticket = multiply_columns(lane, patch, 0, inverse_of_power(magnitude));
-    UNROLL_4 for (uint32_t r = 0; r < lane->outputs; r++)
+    UNROLL_4 for (uint32_t r = 0; r < round_up(lane->outputs, 8); r++)
         store_at(factors, r, f32_mul(load_at(job->magnitudes, r), magnitude));
     for (uint32_t v = 0; v < vectors; v++) {
         const hmx_ticket earlier = ticket;
@@ -388,9 +388,7 @@ static void compute(void *argument, const struct box *tile, uint32_t side) {
         if (v + 1 < vectors)
             ticket = multiply_columns(lane, patch, v + 1, inverse_of_power(magnitude));
         hmx_wait(lane->worker->hmx, earlier);
-        for (uint32_t r = 0; r < lane->outputs; r += TILE_SIDE)
-            widen_tile(results + r * pitch + v * VECTOR_BYTES, pitch, products + r * 64, factors + r * VECTOR_BYTES,
-                       min_u32(lane->outputs - r, TILE_SIDE));
+        widen_tiles(results + v * VECTOR_BYTES, pitch, products, factors, lane->outputs);
     }
     for (uint32_t r = 0; lane->first_channel && r < lane->outputs; r++) {
         const uint8_t *earlier = side_of(lane->buffers.addends, job->RESULTS, side) + r * pitch;

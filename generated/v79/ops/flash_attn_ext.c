@@ -3,9 +3,9 @@
 #include "finite.h"
 #include "gather.h"
 #include "panel.h"
+#include "precise.h"
 #include "q8_0.h"
 #include "ranges.h"
-#include "tiles.h"
 
 /* The op's arguments, the sizes that follow from them, and its tiles. */
 struct job {
@@ -359,13 +359,6 @@ static inline uint8_t *rows_of_tile(const struct unit *unit, uint32_t tile) {
 
 static inline uint32_t mask_pitch(const struct job *job) { return round_up(2 * job->BK, VECTOR_BYTES); }
 
-/* The query head of each column in a tile. */
-static void list_heads(const struct unit *unit, uint32_t tile, union lanes *heads) {
-    uint32_t G = unit->job->G, g = (unit->first_column + tile * TILE_SIDE) % G;
-    for (uint32_t c = 0; c < TILE_SIDE; c++, g = g + 1 == G ? 0 : g + 1)
-        heads->words[c] = unit->kv_head * G + g;
-}
-
 /* The query and the head of each column in a tile, in f32. */
 static struct two_vectors place_columns(const struct unit *unit, uint32_t tile) {
     const HVX_Vector columns = words_from(unit->first_column % unit->job->G + tile * TILE_SIDE);
@@ -375,15 +368,18 @@ static struct two_vectors place_columns(const struct unit *unit, uint32_t tile) 
                                 Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(heads, splat_u32(unit->kv_head * unit->job->G)))};
 }
 
+ALWAYS_INLINE HVX_Vector heads_of_tile(const struct unit *unit, uint32_t tile) {
+    return Q6_Vw_equals_Vsf(place_columns(unit, tile).hi);
+}
+
 /* ALiBi: 2^(-max_bias * (h + 1) / n) in the first n heads, a power of two; the rest lie between. */
 static HVX_Vector alibi_slopes(const struct unit *unit, uint32_t tile) {
-    union lanes steps;
-    uint32_t n = floor_pow2(unit->job->H);
-    list_heads(unit, tile, &steps);
-    for (uint32_t c = 0; c < TILE_SIDE; c++)
-        steps.words[c] = steps.words[c] < n ? 2 * (steps.words[c] + 1) : 2 * (steps.words[c] - n) + 1;
+    const uint32_t n = floor_pow2(unit->job->H);
+    const HVX_Vector twice = Q6_Vw_vasl_VwR(heads_of_tile(unit, tile), 1);
+    const HVX_Vector steps =
+        Q6_Vw_vadd_VwVw(twice, Q6_V_vmux_QVV(bits_below(twice, 2 * n), splat_u32(2), splat_u32(1 - 2 * n)));
     HVX_Vector rate = splat_f32(-0.34657359f * unit->job->max_bias / (float)n);
-    return f32_exp_in_range(f32_mul(Q6_Vsf_equals_Vw(hvx_load(&steps)), rate));
+    return f32_exp_in_range(f32_mul(Q6_Vsf_equals_Vw(steps), rate));
 }
 
 /* Rows are handled eight at a time. */
@@ -602,13 +598,15 @@ static dma_ticket fetch_queries(struct unit *unit) {
 
 static void store_outputs(struct unit *unit, uint32_t tile) {
     const struct job *job = unit->job;
-    uint32_t columns = columns_in_tile(unit, tile);
-    for (uint32_t i = 0; i < min_u32(job->G, columns); i++) {
+    const uint32_t columns = columns_in_tile(unit, tile), bytes = row_bytes(job->out->type, job->DV);
+    /* Where neighbouring heads have no gap on either side, all of a query's go as one row. */
+    const bool joined = bytes == job->PITCH && bytes == job->out->nb[1] && columns % job->G == 0 &&
+                        (unit->first_column + tile * TILE_SIDE) % job->G == 0;
+    for (uint32_t i = 0; i < (joined ? 1 : min_u32(job->G, columns)); i++) {
         struct head_run run = head_run(unit, tile * TILE_SIDE, columns, i);
         dma_store(&unit->worker->dma, rows_of_tile(unit, tile) + i * job->PITCH,
                   row_at(job->out, run.head, run.token, unit->batch),
-                  (struct dma_shape){row_bytes(job->out->type, job->DV), run.count, job->G * job->PITCH,
-                                     job->out->nb[2]});
+                  (struct dma_shape){joined ? job->G * bytes : bytes, run.count, job->G * job->PITCH, job->out->nb[2]});
     }
 }
 
@@ -1079,18 +1077,9 @@ static struct statistics hmx_softmax(const struct unit *unit, const struct block
 /* Compensated precision. Q and the weights each go to HMX as an fp16 and what that rounded off. HMX hands
  * back only fp16, so it multiplies again, takes its first result from the sum, and hands back the rest.
  *
- * Both results are scaled so that nothing overflows, whatever K and V hold: the first by 2^-14, and the
- * rest by 2^10 more. So that the low parts are normal numbers, Q is scaled up by a power of two, and the weights by
- * 2^5. */
-enum { F16_OF_HIGH = 0x0400, F16_OF_LOW = 0x2C00, F16_UNDO = 0xF400, F16_LOW_TO_HIGH = 0x1400 };
-
-/* Even lanes from `x.lo`, and odd from `x.hi`. Returns the high part and the low. */
-ALWAYS_INLINE struct two_vectors split_in_two(struct two_vectors x) {
-    HVX_Vector high = f32_narrow(x.lo, x.hi);
-    hvx_qf32_pair less = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(0x8000 | F16_ONE));
-    return (struct two_vectors){
-        high, qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(less), x.lo), Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(less), x.hi))};
-}
+ * Both results are scaled so that nothing overflows, whatever K and V hold: the rest by 2^10 more than the
+ * first. So that the low parts are normal numbers, Q is scaled up by a power of two, and the weights by 2^5. */
+enum { F16_OF_LOW = 0x2C00, F16_LOW_TO_HIGH = 0x1400 };
 
 ALWAYS_INLINE struct two_vectors join_two(HVX_Vector high, HVX_Vector low) {
     hvx_qf32_pair a = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(F16_ONE)),
@@ -1108,7 +1097,7 @@ static HVX_Vector split_queries(struct unit *unit) {
     HVX_Vector greatest = Q6_V_vzero(), factors = Q6_V_vzero();
     store_bias(unit->buffers.biases + HMX_BIAS_BYTES, splat_u32(F16_OF_HIGH));
     store_bias(unit->buffers.biases + 2 * HMX_BIAS_BYTES, splat_u32(F16_OF_LOW));
-    store_diagonal(unit->buffers.undo, F16_UNDO);
+    store_diagonal(unit->buffers.undo, splat_u16(F16_UNDO));
     for (uint32_t c = 0; c < unit->columns; c++) {
         uint8_t *row = unit->buffers.rows + c * job->PITCH;
         HVX_Vector own = splat_f32(0x1p-60f);
@@ -1119,7 +1108,7 @@ static HVX_Vector split_queries(struct unit *unit) {
         const HVX_Vector raise = f32_mul(inverse_of_power(magnitude), splat_f32(room));
         for (uint32_t i = steps; i-- > 0;) {
             struct two_vectors q = load_query(row, i, job->DK, is_f16);
-            struct two_vectors parts = split_in_two((struct two_vectors){f32_mul(q.lo, raise), f32_mul(q.hi, raise)});
+            struct two_vectors parts = split_in_two(q, raise);
             store_at(row, 2 * i, Q6_Vh_vdeal_Vh(parts.lo));
             store_at(row, 2 * i + 1, Q6_Vh_vdeal_Vh(parts.hi));
         }
@@ -1147,8 +1136,8 @@ static hmx_ticket submit_in_two_parts(const struct unit *unit, uint32_t to_low_w
                                       struct hmx_job *job) {
     job->bias = unit->buffers.biases + HMX_BIAS_BYTES;
     hmx_submit(unit->worker->hmx, job);
-    job->bias += HMX_BIAS_BYTES, job->undo = unit->buffers.undo, job->low_weights = job->weights + to_low_weights;
-    job->rounded = job->out, job->out += to_low_out;
+    job->kind = HMX_REST, job->bias += HMX_BIAS_BYTES, job->undo = unit->buffers.undo;
+    job->extra = job->weights + to_low_weights, job->earlier = job->out, job->out += to_low_out;
     return hmx_submit(unit->worker->hmx, job);
 }
 
@@ -1193,7 +1182,7 @@ static HVX_Vector weigh_in_two_parts(uint8_t *restrict high, uint8_t *restrict l
             w[u] = Q6_Vw_vadd_VwVw(exp_of_number(f32_sub(load_at(wide, 2 * first + u), maximum)),
                                    splat_u32(WEIGHT_EXPONENT << 23));
         UNROLL for (uint32_t u = 0; u < 4; u++)
-            parts[u] = split_in_two((struct two_vectors){w[2 * u], w[2 * u + 1]});
+            parts[u] = split_in_two((struct two_vectors){w[2 * u], w[2 * u + 1]}, splat_f32(1));
         UNROLL for (uint32_t u = 0; u < 4; u++) {
             store_at(high, first + u, parts[u].lo);
             store_at(low, first + u, parts[u].hi);
@@ -1303,8 +1292,7 @@ static void hmx_take_queries(struct unit *unit) {
 
 /* Two tiles from 64 dimensions of 32 keys, of which `count` exist. */
 ALWAYS_INLINE void interleave_keys(uint8_t *restrict tiles, const uint8_t *restrict rows, uint32_t pitch,
-                                   uint32_t count,
-                                   HVX_Vector keep) {
+                                   uint32_t count, HVX_Vector keep) {
     UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
         HVX_Vector even = Q6_V_vand_VV(hvx_load(rows + min_u32(2 * p, count - 1) * pitch), keep);
         HVX_Vector odd = Q6_V_vand_VV(hvx_load(rows + min_u32(2 * p + 1, count - 1) * pitch), keep);
@@ -1456,8 +1444,8 @@ static bool take_off(struct unit *unit, const struct block *block, struct flight
         f->tile = (*tile)++;
         f->scores = unit->buffers.scores + side * job->PARTS * value_run_bytes(job);
         f->products =
-            unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH :
-                unit->buffers.staged_k;
+            unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH
+                                   : unit->buffers.staged_k;
         f->bias = unit->buffers.biases + (1 + side) * HMX_BIAS_BYTES;
         submit_scores(unit, f);
         return true;
@@ -1708,11 +1696,10 @@ static HVX_Vector normalising_factors(const struct unit *unit, uint32_t tile) {
     HVX_VectorPred saw_keys = Q6_Q_vcmp_gt_VsfVsf(total.sum, splat_f32(0.5f));
     HVX_Vector share = splat_f32(1);
     if (unit->job->sinks) {
-        union lanes logits;
-        list_heads(unit, tile, &logits);
-        for (uint32_t c = 0; c < TILE_SIDE; c++)
-            logits.words[c] = ((const uint32_t *)unit->buffers.sink_logits)[logits.words[c]];
-        HVX_Vector sinks = f32_max(hvx_load(&logits), splat_f32(HIDDEN_SCORE));
+        uint8_t *logits = unit->buffers.alive; /* It is free by now. */
+        gather_at(logits, 0, (struct source){unit->buffers.sink_logits, 4 * unit->job->H},
+                  Q6_Vw_vasl_VwR(heads_of_tile(unit, tile), 2));
+        HVX_Vector sinks = f32_max(hvx_load(logits), splat_f32(HIDDEN_SCORE));
         share = join_statistics(&total, (struct statistics){sinks, splat_f32(1)}).of_old;
     }
     return Q6_V_vand_QV(saw_keys, f32_mul(share, f32_reciprocal_in_range(total.sum)));

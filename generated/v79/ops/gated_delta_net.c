@@ -3,6 +3,7 @@
 #include "elementary.h"
 #include "gather.h"
 #include "panel.h"
+#include "precise.h"
 #include "q8_0.h"
 #include "recurrence.h"
 #include "sweep.h"
@@ -15,14 +16,17 @@ struct job {
     const struct tensor *q, *k, *v, *g, *beta, *state, *out;
     uint32_t K;
     uint32_t QS, T, QH, N, KS, KH, SEQUENCES, HEADS, G;
-    uint32_t WIDTH, PITCH, STATE;
-    uint32_t WORKERS, BT;
+    uint32_t WIDTH, DECAYS_ALIKE, CORRECTS, PITCH, STATE, WANTS_HMX, SLOT;
+    uint32_t WORKERS, BT, KEPT;
+    uint32_t IN_CHUNKS;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
 
 struct buffers {
-    uint8_t *state, *arriving, *leaving, *values, *results, *queries;
-    uint8_t *keys, *gates, *betas, *scale, *decayed_key;
+    uint8_t *state, *arriving, *leaving, *values, *results, *inputs;
+    uint8_t *weights, *constants, *slots, *state_parts, *parts, *products;
+    uint8_t *mixed, *units, *turned, *fading, *spare, *gates;
+    uint8_t *betas, *scale, *decayed_key, *corrections;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -87,8 +91,13 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS,
                       "gated_delta_net: it must hold that QS > 0 and SEQUENCES %% QS == 0 and KS > 0 and SEQUENCES %% KS == 0 (QS = %u, SEQUENCES = %u, KS = %u)", (unsigned)job->QS, (unsigned)job->SEQUENCES, (unsigned)job->KS);
     job->WIDTH = job->N;
+    job->DECAYS_ALIKE = job->G == 1;
+    job->CORRECTS = 1;
     job->PITCH = round_up(4 * job->N, 128);
     job->STATE = 64 * job->PITCH;
+    job->WANTS_HMX = job->DECAYS_ALIKE && job->T >= 8 && job->N % 32 == 0 && job->WIDTH % 64 == 0 &&
+        hmx_is_usable(job->op);
+    job->SLOT = (2 + job->CORRECTS) * 32 * job->PITCH + (1 + job->CORRECTS) * 4096 + 2048;
     return HTP_STATUS_OK;
 }
 
@@ -101,13 +110,26 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->leaving = vtcm_carve(&cursor, 2 * job->STATE, 128, "leaving");
     buffers->values = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "values");
     buffers->results = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "results");
-    buffers->queries = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "queries");
-    buffers->keys = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "keys");
-    buffers->gates = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "gates");
+    buffers->inputs = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "inputs");
+    buffers->weights = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "weights");
+    buffers->constants = vtcm_carve(&cursor, job->IN_CHUNKS * 2304, 2048, "constants");
+    buffers->slots = vtcm_carve(&cursor, job->IN_CHUNKS * min_u32(job->KEPT + 1, ceil_div(job->T, 32)) * job->SLOT,
+                                2048, "slots");
+    buffers->state_parts = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * job->STATE, 2048, "state_parts");
+    buffers->parts = vtcm_carve(&cursor, job->IN_CHUNKS * 6 * 4096, 2048, "parts");
+    buffers->products = vtcm_carve(&cursor, job->IN_CHUNKS * (1 + job->CORRECTS) * 3 * (16 * job->PITCH + 2048), 2048,
+                                   "products");
+    buffers->mixed = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 2048, "mixed");
+    buffers->units = vtcm_carve(&cursor, job->IN_CHUNKS * 512, 128, "units");
+    buffers->turned = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * job->PITCH, 128, "turned");
+    buffers->fading = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "fading");
+    buffers->spare = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "spare");
+    buffers->gates = vtcm_carve(&cursor, 2 * job->BT * (job->G > 1 ? job->PITCH : 128), 128, "gates");
     buffers->betas = vtcm_carve(&cursor, 256, 128, "betas");
     buffers->scale = vtcm_carve(&cursor, 128, 128, "scale");
     buffers->decayed_key = vtcm_carve(&cursor, job->PITCH, 128, "decayed_key");
-    return round_up(cursor.used, 128);
+    buffers->corrections = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * 256, 128, "corrections");
+    return round_up(cursor.used, 2048);
 }
 
 static struct buffers buffers_of(const struct job *job, const struct worker *worker) {
@@ -118,15 +140,21 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
+    job->IN_CHUNKS = job->WANTS_HMX && job->BT == 32;
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->BT = min_u32(job->T, 32);
+    job->BT = job->WANTS_HMX ? 32 : min_u32(job->T, 32);
+    job->KEPT = job->WANTS_HMX ? min_u32(ceil_div(job->T, 32), 16) : 1;
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->BT > 1)
+        if (job->KEPT > 1)
+            job->KEPT = ceil_div(job->KEPT, 2);
+        else if (job->WORKERS > 4 && job->IN_CHUNKS)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->BT > 1)
             job->BT = ceil_div(job->BT, 2);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
@@ -145,6 +173,11 @@ struct lane {
     struct buffers buffers;
     atomic_bool *failed;
     ddr_address snapshots;
+    uint32_t head, sequence; /* Of the tiles that are being fetched. */
+    bool has_begun, shares_coefficients, kept[2];
+    bool is_in_parts; /* The state. */
+    uint32_t state_side;
+    hmx_ticket updated;
 };
 
 static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_t pitch, uint32_t side) {
@@ -159,15 +192,186 @@ static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const s
     dma_fetch(lane->dma, rows, start, (struct dma_shape){4 * columns, tile->count[0], pitch, t->nb[2]});
 }
 
+/* A chunk of 32 tokens at once, as matrix products on HMX. With fading[t][j] for what is left at token t of what
+ * token j added, and remaining[t] for what is left there of the first state:
+ *     outputs = remaining * (weights x state) + (fading * (weights x inputs^T)) x values
+ *     state = remaining[31] * state + inputs^T x (fading[31] * values) */
+
+enum { CHUNK = TILE_SIDE, LEAST_CHUNK = 8, SQUARE_BYTES = CHUNK * VECTOR_BYTES };
+
+/* The weights read the state, and then the inputs do. */
+enum { READERS = 2 };
+
+struct chunk {
+    struct parts readers[READERS], turned_inputs;
+    uint8_t *scores; /* Of each reader, with the inputs. */
+    struct pending reads[READERS];
+};
+
+/* A snapshot can only follow a chunk's last token. */
+static bool is_chunk(const struct job *job, const struct box *tile) {
+    return job->IN_CHUNKS && tile->count[0] >= LEAST_CHUNK && job->T - tile->first[0] - tile->count[0] + 1 >= job->K;
+}
+
+/* Whether the last tiles of these tokens had the same coefficients, and left them in their slot. */
+static bool finds_coefficients_kept(struct lane *lane, const struct box *tile) {
+    if (tile->first[0] == 0) {
+        lane->shares_coefficients = lane->has_begun && lane->head == tile->first[2] && lane->sequence == tile->first[3];
+        lane->has_begun = true, lane->head = tile->first[2], lane->sequence = tile->first[3];
+    }
+    return lane->shares_coefficients && is_chunk(lane->job, tile) && tile->first[0] / CHUNK < lane->job->KEPT;
+}
+
+static void open_slot(const struct lane *lane, const struct box *tile, struct chunk *c) {
+    const struct job *job = lane->job;
+    const uint32_t depth = job->N / TILE_SIDE, bytes = depth * PARTS_BYTES;
+    uint8_t *slot = lane->buffers.slots + min_u32(tile->first[0] / CHUNK, job->KEPT) * job->SLOT;
+    uint8_t *units = slot + job->SLOT - TILE_BYTES;
+    for (uint32_t i = 0; i < READERS; i++)
+        c->readers[i] = (struct parts){slot + i * bytes, units + i * VECTOR_BYTES, 1, depth};
+    c->turned_inputs = (struct parts){slot + READERS * bytes, units + READERS * VECTOR_BYTES, depth, 1};
+    c->scores = slot + (READERS + 1) * bytes;
+}
+
+static inline uint8_t *remaining_of(const struct lane *lane) { return lane->buffers.fading + SQUARE_BYTES; }
+
+/* By products, since a difference of summed logarithms would cancel. Lanes are tokens. */
+static void find_fading(const struct lane *lane, HVX_Vector decays, HVX_Vector gains, uint32_t count) {
+    uint8_t *restrict fading = lane->buffers.fading;
+    HVX_Vector row = Q6_V_vzero(), remaining = splat_f32(1);
+    decays = Q6_V_vmux_QVV(first_bytes(4 * count), decays, splat_f32(1));
+    gains = Q6_V_vand_QV(first_bytes(4 * count), gains);
+    NO_UNROLL for (uint32_t first = 0; first < CHUNK; first += 4, decays = Q6_V_vror_VR(decays, 16)) {
+        UNROLL for (uint32_t u = 0, t = first; u < 4; u++, t++) {
+            const HVX_Vector decay = broadcast_word(decays, u);
+            row = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(t)), gains, f32_mul(row, decay));
+            store_at(fading, t, row);
+            store_at(fading, CHUNK + t, remaining = f32_mul(remaining, decay));
+        }
+    }
+}
+
+static void clear_after(uint8_t *rows, uint32_t pitch, uint32_t count) {
+    panel_fill(rows + count * pitch, (CHUNK - count) * pitch / 4, Q6_V_vzero());
+}
+
+static void split_coefficients(const struct lane *lane, const struct chunk *c, uint32_t count, uint32_t side) {
+    const struct buffers *b = &lane->buffers;
+    const uint32_t pitch = lane->job->PITCH;
+    uint8_t *weights = rows_of(lane, b->weights, pitch, side), *inputs = rows_of(lane, b->inputs, pitch, side);
+    clear_after(weights, pitch, count);
+    clear_after(inputs, pitch, count);
+    split_left(&c->readers[0], weights);
+    hvx_store(c->readers[0].unit, f32_mul(hvx_load(c->readers[0].unit), hvx_load(b->scale)));
+    split_left(&c->readers[1], inputs);
+    transpose(b->turned, VECTOR_BYTES, inputs, pitch, CHUNK, lane->job->N);
+    split_left(&c->turned_inputs, b->turned);
+}
+
+static inline struct multiplier multiplier_of(const struct lane *lane) {
+    return (struct multiplier){lane->worker->hmx, lane->buffers.constants};
+}
+
+/* From one chunk to the next, the state stays in parts. It has two sides, since HMX cannot update it in place. */
+static struct parts state_parts(const struct lane *lane, uint32_t side) {
+    return (struct parts){side_of(lane->buffers.state_parts, lane->job->STATE, side),
+                          side_of(lane->buffers.units, VECTOR_BYTES, side),
+                          STATE_LANES / TILE_SIDE, lane->job->N / TILE_SIDE};
+}
+
+static void join_state(struct lane *lane) {
+    if (!lane->is_in_parts)
+        return;
+    const struct parts state = state_parts(lane, lane->state_side);
+    hmx_wait(lane->worker->hmx, lane->updated);
+    join_right(lane->buffers.state, &state);
+    lane->is_in_parts = false;
+}
+
+/* Leaves the reads with HMX, and has the scores ready. */
+static void begin_chunk(struct lane *lane, struct chunk *c, const struct box *tile, uint32_t side) {
+    const struct multiplier multiplier = multiplier_of(lane);
+    const struct parts state = state_parts(lane, lane->state_side);
+    const uint32_t each = (state.depth + 1) * TILE_BYTES;
+    const bool is_fresh = !lane->kept[side];
+    struct pending scores[READERS];
+    open_slot(lane, tile, c);
+    if (!lane->is_in_parts)
+        split_right(&state, lane->buffers.state);
+    else if (is_fresh)
+        hmx_wait(multiplier.queue, lane->updated); /* It may still be reading the slot. */
+    lane->is_in_parts = true;
+    if (is_fresh)
+        split_coefficients(lane, c, tile->count[0], side);
+    const struct parts columns = {c->turned_inputs.tiles, c->turned_inputs.unit, 1, state.depth};
+    for (uint32_t i = 0; is_fresh && i < READERS; i++)
+        submit_product(multiplier, &scores[i], &c->readers[i], &columns, lane->buffers.products + 3 * i * each);
+    for (uint32_t i = READERS; i-- > 0;)
+        submit_product(multiplier, &c->reads[i], &c->readers[i], &state, lane->buffers.products + (3 * i + 1) * each);
+    for (uint32_t i = 0; is_fresh && i < READERS; i++)
+        collect_product(multiplier, &scores[i], c->scores + i * SQUARE_BYTES);
+}
+
+static void fade_scores(uint8_t *restrict faded, const uint8_t *restrict scores, const uint8_t *restrict fading) {
+    NO_UNROLL for (uint32_t first = 0; first < CHUNK; first += 8) {
+        HVX_Vector rows[8];
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            rows[u] = f32_mul(load_at(scores, first + u), load_at(fading, first + u));
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            store_at(faded, first + u, rows[u]);
+    }
+}
+
+static void fade_values(uint8_t *restrict faded, const uint8_t *restrict values, HVX_Vector fading) {
+    NO_UNROLL for (uint32_t first = 0; first < 2 * CHUNK; first += 8, fading = Q6_V_vror_VR(fading, 16)) {
+        HVX_Vector halves[8];
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            halves[u] = f32_mul(load_at(values, first + u), broadcast_word(fading, u / 2));
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            store_at(faded, first + u, halves[u]);
+    }
+}
+
+static void finish_chunk(struct lane *lane, const struct chunk *c, const uint8_t *values, uint8_t *results) {
+    const struct buffers *b = &lane->buffers;
+    const struct multiplier multiplier = multiplier_of(lane);
+    const struct parts mixing = {b->parts, b->units + 2 * VECTOR_BYTES, 1, 1};
+    const struct parts given = {b->parts + PARTS_BYTES, b->units + 3 * VECTOR_BYTES, 2, 1};
+    const struct parts from = state_parts(lane, lane->state_side), to = state_parts(lane, !lane->state_side);
+    struct pending mixed;
+    fade_scores(b->spare, c->scores, b->fading);
+    split_left(&mixing, b->spare);
+    split_right(&given, values);
+    submit_product(multiplier, &mixed, &mixing, &given, b->mixed);
+    fade_values(b->spare, values, load_at(b->fading, CHUNK - 1));
+    hmx_wait(multiplier.queue, c->reads[0].ticket); /* And so for the last update. */
+    lane->updated = submit_update(multiplier, &to, &from, load_at(remaining_of(lane), CHUNK - 1), &c->turned_inputs,
+                                  b->spare, b->parts + 3 * PARTS_BYTES);
+    lane->state_side ^= 1;
+    collect_product(multiplier, &c->reads[0], results);
+    add_product(multiplier, &mixed, results, remaining_of(lane));
+}
+
+
+static void fetch_coefficients(struct lane *lane, const struct box *tile, uint32_t side) {
+    const struct job *job = lane->job;
+    const uint32_t head = tile->first[2], pitch = job->PITCH;
+    fetch_head(lane, rows_of(lane, lane->buffers.weights, pitch, side), pitch, job->q, tile, head % job->QH, 0, job->N);
+    fetch_head(lane, rows_of(lane, lane->buffers.inputs, pitch, side), pitch, job->k, tile, head % job->KH, 0, job->N);
+}
+
+/* With one gate for each token, they are the lanes of one vector. */
+static inline uint8_t *gates_of(const struct lane *lane, uint32_t side) {
+    return rows_of(lane, lane->buffers.gates, lane->job->G > 1 ? lane->job->PITCH : VECTOR_BYTES, side);
+}
+
 static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
-    const uint32_t head = tile->first[2], pitch = job->PITCH;
-    fetch_head(lane, rows_of(lane, b->queries, pitch, side), pitch, job->q, tile, head % job->QH, 0, job->N);
-    fetch_head(lane, rows_of(lane, b->keys, pitch, side), pitch, job->k, tile, head % job->KH, 0, job->N);
+    const uint32_t head = tile->first[2];
     fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->v, tile, head, tile->first[1],
                tile->count[1]);
-    fetch_head(lane, rows_of(lane, b->gates, pitch, side), job->G > 1 ? pitch : 4, job->g, tile, head, 0, job->G);
+    fetch_head(lane, gates_of(lane, side), job->G > 1 ? job->PITCH : 4, job->g, tile, head, 0, job->G);
     fetch_head(lane, side_of(b->betas, VECTOR_BYTES, side), 4, job->beta, tile, head, 0, 1);
 }
 
@@ -175,27 +379,23 @@ static ddr_address initial_state(const struct lane *lane, const struct box *tile
     return row_at(lane->job->state, tile->first[1], tile->first[2], tile->first[3]);
 }
 
-/* Gates become decays. With one for each token, they are the lanes of one vector. */
+/* Gates become decays. */
 static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = job->PITCH, vectors = job->G > 1 ? tile->count[0] * pitch / VECTOR_BYTES : 1;
-    uint8_t *gates = rows_of(lane, lane->buffers.gates, pitch, side);
+    uint8_t *gates = gates_of(lane, side);
     hvx_store(lane->buffers.scale, f32_rsqrt(splat_f32((float)job->N)));
     for (uint32_t i = 0; i < vectors; i++)
-        store_at(gates, i, f32_exp(load_at(gates, i)));
-    for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
-        end_row(rows_of(lane, lane->buffers.queries, pitch, side) + t * pitch, job->N);
-        end_row(rows_of(lane, lane->buffers.keys, pitch, side) + t * pitch, job->N);
-        if (job->G > 1)
-            end_row(gates + t * pitch, job->N);
-    }
+        store_at(gates, i, decay_of(load_at(gates, i)));
+    for (uint32_t t = 0; job->G > 1 && t < tile->count[0]; t++)
+        clear_past(gates + t * pitch, 4 * job->N);
 }
 
 static struct two_vectors step(struct lane *lane, const struct box *tile, uint32_t side, uint32_t t) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = job->PITCH;
-    const uint8_t *k = rows_of(lane, b->keys, pitch, side) + t * pitch, *gates = rows_of(lane, b->gates, pitch, side);
+    const uint8_t *k = rows_of(lane, b->inputs, pitch, side) + t * pitch, *gates = gates_of(lane, side);
     for (uint32_t i = 0; job->G > 1 && i < pitch / VECTOR_BYTES; i++)
         store_at(b->decayed_key, i, f32_mul(load_at(k, i), load_at(gates + t * pitch, i)));
     struct two_vectors known = state_read(b->state, job->N, job->G > 1 ? b->decayed_key : k);
@@ -206,15 +406,41 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
         .value = {f32_mul(f32_madd(known.lo, f32_neg(decay), v.lo), beta),
                   f32_mul(f32_madd(known.hi, f32_neg(decay), v.hi), beta)},
         .decay = {decay, decay}, .decays = gates + t * pitch, .inputs = k,
-        .weights = rows_of(lane, b->queries, pitch, side) + t * pitch,
+        .weights = rows_of(lane, b->weights, pitch, side) + t * pitch,
     };
     struct two_vectors out = (job->G > 1 ? state_step_by_row : state_step)(b->state, job->N, &by);
     HVX_Vector scale = hvx_load(b->scale);
     return (struct two_vectors){f32_mul(out.lo, scale), f32_mul(out.hi, scale)};
 }
 
+/* A token's correction depends on those before it, so they are found by forward substitution. */
+static void step_chunk(struct lane *lane, const struct box *tile, uint32_t side, uint8_t *results) {
+    const struct buffers *b = &lane->buffers;
+    const uint8_t *values = rows_of(lane, b->values, STATE_PITCH, side);
+    struct chunk c;
+    begin_chunk(lane, &c, tile, side);
+    find_fading(lane, hvx_load(gates_of(lane, side)), splat_f32(1), tile->count[0]);
+    fade_scores(b->spare, c.scores + SQUARE_BYTES, b->fading);
+    collect_product(multiplier_of(lane), &c.reads[1], b->corrections);
+    for (uint32_t t = 0; t < tile->count[0]; t++) {
+        uint8_t *own = b->corrections + t * STATE_PITCH;
+        clear_past(b->spare + t * VECTOR_BYTES, 4 * t);
+        struct two_vectors known = state_read(b->corrections, t, b->spare + t * VECTOR_BYTES);
+        const HVX_Vector remaining = load_at(remaining_of(lane), t), beta = broadcast_word(load_at(b->betas, side), t);
+        known.lo = f32_madd(load_at(own, 0), remaining, known.lo),
+        known.hi = f32_madd(load_at(own, 1), remaining, known.hi);
+        store_lanes(own, (struct two_vectors){f32_mul(f32_sub(load_at(values, 2 * t), known.lo), beta),
+                                              f32_mul(f32_sub(load_at(values, 2 * t + 1), known.hi), beta)});
+    }
+    finish_chunk(lane, &c, b->corrections, results);
+}
+
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
+    if (job->IN_CHUNKS && !lane->has_begun)
+        multiplier_init(multiplier_of(lane));
+    if (!(lane->kept[side] = finds_coefficients_kept(lane, tile)))
+        fetch_coefficients(lane, tile, side);
     fetch_tokens(lane, tile, side);
     if (tile->first[0] == 0)
         dma_fetch(lane->dma, side_of(lane->buffers.arriving, job->STATE, side), initial_state(lane, tile),
@@ -229,6 +455,7 @@ static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t si
     uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
     if (job->K > 1)
         dma_drain(lane->dma);
+    join_state(lane);
     state_save(leaving, lane->buffers.state, tile->count[1], job->N);
     dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N,
               (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
@@ -251,10 +478,20 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     lane->snapshots = job->op->dst[1] ? job->op->dst[1]->data : outputs.data + 4 * count_elements(&outputs);
     if (tile->first[0] == 0)
         state_load(lane->buffers.state, side_of(lane->buffers.arriving, job->STATE, side), tile->count[1], job->N);
+    for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
+        clear_past(rows_of(lane, lane->buffers.inputs, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+        clear_past(rows_of(lane, lane->buffers.weights, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+    }
     take_tokens(lane, tile, side);
-    for (uint32_t t = 0; t < tile->count[0]; t++) {
+    const bool at_once = is_chunk(job, tile);
+    if (!at_once)
+        join_state(lane);
+    for (uint32_t t = at_once ? tile->count[0] - 1 : 0; t < tile->count[0]; t++) {
         const uint32_t later = job->T - 1 - tile->first[0] - t;
-        store_lanes(results + t * STATE_PITCH, step(lane, tile, side, t));
+        if (at_once)
+            step_chunk(lane, tile, side, results);
+        else
+            store_lanes(results + t * STATE_PITCH, step(lane, tile, side, t));
         if (later < job->K)
             save_snapshot(lane, tile, side, later);
     }

@@ -163,8 +163,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     if (!is_new(lane->tokens[0], tile))
         return;
     fetch_part(lane->dma, side_of(b->staged_q, job->QUERIES, side), (struct strides){ {4, pitch, job->H * pitch} },
-               job->q,
-               (struct box){ {0, 0, at[1], at[3]}, {job->D, job->H, tokens, 1} });
+               job->q, (struct box){ {0, 0, at[1], at[3]}, {job->D, job->H, tokens, 1} });
     panel_fetch(lane->dma, side_of(b->staged_w, job->BT * job->W_PITCH, side), job->W_PITCH, job->weights,
                 &(struct place){0, at[1], 0, at[3], job->H, tokens});
 }

@@ -9,8 +9,9 @@ struct job {
     const struct tensor *w, *x, *ids, *out;
     uint32_t backend;
     uint32_t EXPERTS, M, K, N, INPUTS, USED;
-    uint32_t FLOAT, READY, BITS, GRAIN, ROWS, ADDS;
-    uint32_t WORKERS, BK, BN, BM, BX, BO;
+    uint32_t ROWS, IS_ROUTED, ADDS, FLOAT, READY, BITS, GRAIN, STREAMS_K, KEEPS_X;
+    uint32_t WORKERS, BK, BN, BM, BX, BO, BU;
+    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
     uint8_t *staged_ids, *uses, *x_tiles, *magnitudes;
@@ -68,6 +69,9 @@ static status derive_sizes(struct job *job) {
                       (unsigned)job->INPUTS, (unsigned)job->USED);
     if (!(job->USED <= 2048))
         return REFUSE(INVAL_PARAMS, "mul_mat_id: it must hold that USED <= 2048 (USED = %u)", (unsigned)job->USED);
+    job->ROWS = min_u32(job->N, 8192 / job->USED);
+    job->IS_ROUTED = 1;
+    job->ADDS = 0;
     job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) ||
         tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
@@ -77,8 +81,9 @@ static status derive_sizes(struct job *job) {
           tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
     job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) ||
         tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
-    job->ROWS = min_u32(job->N, 8192 / job->USED);
-    job->ADDS = 0;
+    job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 256 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
+    job->KEEPS_X = job->K <= job->op->vtcm_bytes * 5 / 16 / round_up(min_u32(job->ROWS, 512), 32) &&
+        ((job->M >= job->K || job->M > 2048) || !job->STREAMS_K);
     return HTP_STATUS_OK;
 }
 
@@ -92,9 +97,8 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
         buffers->staged_w = vtcm_carve(&cursor, job->BM * job->BK * job->BITS / 8, 2048, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, job->READY ? 0 : 2 * job->BM * job->BK * 2, 2048, "w_tiles");
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
-        buffers->results = vtcm_carve(&cursor, 2 * job->BO * job->BM * 4, 128, "results");
-        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BO * job->BM * 4 : 0, 128,
-                                      "addends");
+        buffers->results = vtcm_carve(&cursor, (job->CHUNKS > 1 ? job->BU : 1) * job->BN * job->BM * 4, 128, "results");
+        buffers->addends = vtcm_carve(&cursor, job->ADDS ? job->BO * job->BM * 4 : 0, 128, "addends");
     }
     if (job->path == PATH_HVX) {
         buffers->staged_x = vtcm_carve(&cursor, job->BN * job->BK * 4, 128, "staged_x");
@@ -115,8 +119,9 @@ ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
     job->staged_ids = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "staged_ids");
     job->uses = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "uses");
     if (job->path == PATH_HMX) {
-        job->x_tiles = vtcm_carve(&cursor, job->BN * job->BK * 2, 2048, "x_tiles");
-        job->magnitudes = vtcm_carve(&cursor, job->BN * 128, 128, "magnitudes");
+        job->x_tiles = vtcm_carve(&cursor, job->BN * (job->RESIDENT ? round_up(job->K, job->GRAIN) : 2 * job->BK) * 2,
+                                  2048, "x_tiles");
+        job->magnitudes = vtcm_carve(&cursor, (job->RESIDENT ? job->CHUNKS : 2) * job->BN * 128, 128, "magnitudes");
     }
     return round_up(cursor.used, 2048);
 }
@@ -129,6 +134,9 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
+    job->CHUNKS = ceil_div(job->K, job->BK);
+    job->FIRST_CHUNK = max_u32((round_up(job->K, job->GRAIN) - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
+    job->RESIDENT = (job->KEEPS_X && job->BK >= 512) || job->CHUNKS == 1;
     job->shared_bytes = lay_out_shared(job, NULL);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
@@ -137,26 +145,32 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_hmx_tiles(struct job *job) {
     job->path = PATH_HMX;
     job->WORKERS = job->op->pool->size;
-    job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
-    job->BN = round_up(min_u32(job->ROWS, 1024), 32);
-    job->BM = round_up(min_u32(min_u32(128 /* WEIGHT_ROWS */, 262144 / job->BK),
+    job->BK = round_up(job->STREAMS_K ?
+                       ceil_div(2 * job->K, 2 * ceil_div(2 * job->K + 1024 /* CHUNK */, 2 * 1024 /* CHUNK */) - 1) :
+                       min_u32(job->K, 16384), job->GRAIN);
+    job->BN = round_up(min_u32(job->ROWS, job->STREAMS_K ? 512 : 1024), 32);
+    job->BM = round_up(job->STREAMS_K ? 32 :
+                       min_u32(min_u32(64 /* WEIGHT_ROWS */, 262144 / job->BK),
                                ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
     job->BX = round_up(min_u32(8 /* X_ROWS */, ceil_div(job->ROWS, job->WORKERS)), 2);
-    job->BO = round_up(min_u32(job->BN, 256 /* RESULT_ROWS */), 32);
+    job->BO = round_up(min_u32(job->BN, 128), 32);
+    job->BU = ceil_div(2048, job->WORKERS * job->BM);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BX > 2 && job->BX * job->BK > 16384)
             job->BX = round_up(ceil_div(job->BX, 2), 2);
         else if (job->BM > 32 && job->BM * job->BK > 131072)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
-        else if (job->BO > 128)
-            job->BO = round_up(ceil_div(job->BO, 2), 32);
+        else if (job->BN > 512)
+            job->BN = round_up(ceil_div(job->BN, 2), 32);
+        else if (job->BU > 3 && job->CHUNKS > 1)
+            job->BU = job->BU - 1;
         else if (job->BN > 256 && job->BN * job->BK > (job->op->group.count > 1 ? 2700000 : 2500000))
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
         else if (job->WORKERS > 3 && job->BN > 256 && job->op->group.count > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
-        else if (job->BK > 4096)
+        else if (job->BK > 1024)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 128)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
@@ -166,6 +180,8 @@ static status choose_hmx_tiles(struct job *job) {
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 32)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
+        else if (job->BU > 1 && job->CHUNKS > 1)
+            job->BU = job->BU - 1;
         else if (job->BX > 2)
             job->BX = round_up(ceil_div(job->BX, 2), 2);
         else if (job->BK > 2 * job->GRAIN)
@@ -183,7 +199,9 @@ static status choose_hmx_tiles(struct job *job) {
 static status choose_hvx_tiles(struct job *job) {
     job->path = PATH_HVX;
     job->WORKERS = job->op->pool->size;
-    job->BK = round_up(min_u32(job->K, 16384), job->GRAIN);
+    job->BK = round_up(job->STREAMS_K ?
+                       ceil_div(2 * job->K, 2 * ceil_div(2 * job->K + 1024 /* CHUNK */, 2 * 1024 /* CHUNK */) - 1) :
+                       min_u32(job->K, 16384), job->GRAIN);
     job->BN = min_u32(min_u32(job->ROWS, 4), 32768 / job->BK);
     job->BM = round_up(max_u32(1, min_u32(1024 * 32 /* STREAMED_KIB */ / job->BK,
                                           job->M / (8 * job->WORKERS * job->op->group.count))), 32);
@@ -231,32 +249,85 @@ enum { MAX_CODED = 32768 / (4 * TILE_SIDE) + 4 };
 struct team {
     const struct job *jobs;
     uint32_t n_jobs;
-    const struct weight_format *format; /* Null for float weights in rows. */
+    const struct weight_format *format;    /* Null for float weights in rows. */
     struct box shares[HTP_OP_MAX_OUTPUTS]; /* They differ only in their columns. */
-    struct coded_tiles *coded; /* On the stack, since the scalar core reads VTCM slowly. */
-    struct event arrivals;
-    atomic_uint rows_tiled[HTP_OP_MAX_NHVX]; /* The first row that each worker has still to do. */
+    struct coded_tiles *coded;             /* On the stack, since the scalar core reads VTCM slowly. */
+    struct event tiled[2], released[2];    /* Each worker signals both for every stage, by the stage's parity. */
+    atomic_uint progress[HTP_OP_MAX_NHVX];
 };
 
-/* One weight matrix of each job, times some rows of activations, over some of K. */
+/* One weight matrix of each job, times some rows of activations. */
 struct product {
     const struct job *job;
     struct team *team;
     struct worker *worker;
     struct buffers buffers;
     uint32_t w2, w3, i2, i3;
-    uint32_t first_row, rows, first_k, k, k_tiles;
+    uint32_t first_row, rows;
     const uint32_t *uses; /* Row r is token uses[r] / USED, in slot uses[r] % USED. */
-    uint32_t barriers;
+    uint32_t first_stage; /* A stage is the life of one set of prepared activations. They count on through the op. */
 };
 
-/* The host may fuse x += x w^T. */
+static inline void signal_stage(const struct product *p, struct event by_parity[2], uint32_t stage) {
+    event_signal(&by_parity[(p->first_stage + stage) % 2]);
+}
+
+static inline uint32_t signals_until(const struct product *p, uint32_t stage) {
+    return (p->first_stage + stage + 2) / 2 * p->job->WORKERS;
+}
+
+static inline bool stage_is_signalled(const struct product *p, struct event by_parity[2], uint32_t stage) {
+    return event_count(&by_parity[(p->first_stage + stage) % 2]) >= signals_until(p, stage);
+}
+
+/* Waits for all the workers. The two stages before the first count as signalled. */
+static inline void await_stage(const struct product *p, struct event by_parity[2], uint32_t stage) {
+    event_wait(&by_parity[(p->first_stage + stage) % 2], signals_until(p, stage));
+}
+
+/* Some of K. */
+struct chunk {
+    uint32_t first, size, tiles;
+};
+
+/* The short chunk comes first, so that work begins sooner. */
+static struct chunk chunk_of(const struct job *job, uint32_t index) {
+    const uint32_t end = job->FIRST_CHUNK + index * job->BK, first = index ? end - job->BK : 0;
+    const uint32_t size = min_u32(end, job->K) - first;
+    return (struct chunk){first, size, ceil_div(size, TILE_SIDE)};
+}
+
+/* A unit of work is a chunk of up to BM rows of one job's weights. The workers take turns at those rows. */
+struct unit {
+    const struct job *job;
+    uint32_t first, count;
+    struct chunk k;
+    uint8_t *staged;
+    dma_ticket fetched; /* Of the first piece, if it comes in pieces. */
+    bool in_pieces;
+};
+
+static bool find_unit(const struct product *p, uint32_t n, struct chunk k, struct unit *unit) {
+    const struct team *team = p->team;
+    uint32_t BM = p->job->BM, row = (p->worker->index + n * p->job->WORKERS) * BM;
+    for (uint32_t i = 0; i < team->n_jobs; i++) {
+        const uint32_t rows = team->shares[i].count[0];
+        if (row < rows) {
+            *unit = (struct unit){
+                .job = &team->jobs[i], .first = team->shares[i].first[0] + row, .count = min_u32(BM, rows - row),
+                .k = k};
+            return true;
+        }
+        if (i + 1 < team->n_jobs)
+            row -= round_up(rows, BM);
+    }
+    return false;
+}
+
+/* The host may fuse x += x w^T, and makes no other overlap. */
 static inline bool replaces_activations(const struct job *job) { return job->out->data == job->x->data; }
 
-static void meet(struct product *p) {
-    event_signal(&p->team->arrivals);
-    event_wait(&p->team->arrivals, ++p->barriers * p->job->WORKERS);
-}
+/* Moving operands between DDR and VTCM. */
 
 /* Moves rows of the product between a panel and a tensor that has a row for each. */
 static void move_rows(struct product *p, uint8_t *panel, uint32_t pitch, const struct tensor *t, struct place at,
@@ -273,100 +344,63 @@ static void move_rows(struct product *p, uint8_t *panel, uint32_t pitch, const s
     }
 }
 
-static void fetch_activations(struct product *p, uint8_t *panel, uint32_t first, uint32_t rows) {
-    move_rows(p, panel, panel_pitch(p->k), p->job->x,
-              (struct place){.column = p->first_k, .row = first, .columns = p->k, .rows = rows}, false);
-}
-
 /* Makes them f32, with zeros up to a whole tile. */
-static void take_activations(const struct product *p, uint8_t *panel, uint32_t rows) {
-    const uint32_t pitch = panel_pitch(p->k), last = p->k_tiles - 1;
-    panel_to_f32(panel, pitch, rows, p->k, p->job->x->type, false);
-    for (uint32_t r = 0; p->k % TILE_SIDE && r < rows; r++)
-        store_at(panel + r * pitch, last, Q6_V_vand_QV(first_bytes(4 * p->k), load_at(panel + r * pitch, last)));
+static void take_activations(const struct product *p, uint8_t *panel, uint32_t rows, uint32_t k) {
+    panel_to_f32(panel, panel_pitch(k), rows, k, p->job->x->type, false);
+    for (uint32_t r = 0; r < rows; r++)
+        clear_past(panel + r * panel_pitch(k), 4 * k);
 }
 
-/* A unit of work is up to BM rows of one job's weights. The workers take turns at them. */
-struct unit {
-    const struct job *job;
-    uint32_t first, count;
-    uint8_t *staged;
-    dma_ticket fetched; /* Of the first piece, if it comes in pieces. */
-    bool in_pieces;
-};
-
-static bool find_unit(const struct product *p, uint32_t n, struct unit *unit) {
-    uint32_t BM = p->job->BM, number = p->worker->index + n * p->job->WORKERS;
-    for (const struct job *job = p->team->jobs; job < p->team->jobs + p->team->n_jobs; job++) {
-        const struct box *share = &p->team->shares[job - p->team->jobs];
-        uint32_t units = ceil_div(share->count[0], BM);
-        if (number < units) {
-            *unit = (struct unit){
-                job, share->first[0] + number * BM, min_u32(BM, share->count[0] - number * BM), NULL, 0, false};
-            return true;
-        }
-        number -= units;
-    }
-    return false;
-}
-
-static inline uint32_t staged_strip_bytes(const struct product *p) {
-    return p->team->format ? stored_along(p->team->format, p->k) * p->team->format->pitch
-                           : TILE_SIDE * panel_pitch(p->k);
+static inline uint32_t staged_strip_bytes(const struct product *p, uint32_t k) {
+    return p->team->format ? stored_along(p->team->format, k) * p->team->format->pitch : TILE_SIDE * panel_pitch(k);
 }
 
 static void fetch_weights(struct product *p, struct unit *unit, uint8_t *staged) {
-    struct place at = {p->first_k, unit->first, p->w2, p->w3, p->k, unit->count};
+    struct place at = {unit->k.first, unit->first, p->w2, p->w3, unit->k.size, unit->count};
     struct dma *dma = &p->worker->dma;
     unit->staged = staged;
     if (!p->team->format) {
-        panel_fetch(dma, staged, panel_pitch(p->k), unit->job->w, &at);
-    } else if (p->k == p->job->K) {
+        panel_fetch(dma, staged, panel_pitch(at.columns), unit->job->w, &at);
+    } else if (at.columns == p->job->K) {
         weights_fetch_strip(dma, staged, unit->job->w, &at);
     } else {
-        for (at.rows = TILE_SIDE; at.row < unit->first + unit->count;
-             at.row += TILE_SIDE, staged += staged_strip_bytes(p))
+        for (at.rows = TILE_SIDE; at.row < unit->first + unit->count; at.row += TILE_SIDE) {
             weights_fetch_strip(dma, staged, unit->job->w, &at);
+            staged += staged_strip_bytes(p, at.columns);
+        }
     }
     unit->fetched = dma->started;
 }
 
-/* A run of tiles has room for an even number, since rows are transposed 64 halves at a time. */
-static inline uint32_t run_bytes(const struct product *p) { return round_up(p->k_tiles, 2) * TILE_BYTES; }
-
-static void tile_float_rows(const struct product *p, uint8_t *tiles, uint8_t *rows, uint32_t count) {
-    const uint32_t pitch = panel_pitch(p->k), type = p->job->w->type, last = (p->k - 1) / F16_LANES;
-    struct row_table table;
+static void tile_float_rows(const struct product *p, uint8_t *tiles, uint8_t *rows, uint32_t count, uint32_t k) {
+    const uint32_t pitch = panel_pitch(k), type = p->job->w->type;
     if (type != HTP_TYPE_F16) {
-        panel_to_f32(rows, pitch, count, p->k, type, false);
-        panel_from_f32(rows, pitch, count, p->k, HTP_TYPE_F16);
+        panel_to_f32(rows, pitch, count, k, type, false);
+        panel_from_f32(rows, pitch, count, k, HTP_TYPE_F16);
     }
-    for (uint32_t r = 0; p->k % F16_LANES && r < count; r++)
-        store_at(rows + r * pitch, last, Q6_V_vand_QV(first_bytes(2 * p->k), load_at(rows + r * pitch, last)));
-    list_rows(&table, pitch, count);
-    for (uint32_t i = 0; i <= last; i++, tiles += 2 * TILE_BYTES)
-        transpose_words(tiles, tiles + TILE_BYTES, VECTOR_BYTES, rows + i * VECTOR_BYTES, &table, splat_u32(~0u));
+    for (uint32_t r = 0; r < count; r++)
+        clear_past(rows + r * pitch, 2 * k);
+    tile_transposed(tiles, rows, pitch, count, k);
 }
 
 /* Returns a strip of the unit as HMX tiles: where it was fetched to, or else in `tiles`. */
 static const uint8_t *strip_as_tiles(const struct product *p, const struct unit *unit, uint32_t strip, uint8_t *tiles) {
     const struct weight_format *format = p->team->format;
-    uint8_t *staged = unit->staged + strip * staged_strip_bytes(p);
+    uint8_t *staged = unit->staged + strip * staged_strip_bytes(p, unit->k.size);
     if (!format)
-        tile_float_rows(p, tiles, staged, min_u32(unit->count - strip * TILE_SIDE, TILE_SIDE));
+        tile_float_rows(p, tiles, staged, min_u32(unit->count - strip * TILE_SIDE, TILE_SIDE), unit->k.size);
     else if (format->expand)
-        format->expand(tiles, staged, p->k_tiles);
+        format->expand(tiles, staged, unit->k.tiles);
     return format && !format->expand ? staged : tiles;
 }
 
-/* What a unit's results are added to: the fused addend at first, and then the sum over earlier K. */
-static const struct tensor *addend_of(const struct product *p, const struct unit *unit) {
-    return p->first_k ? unit->job->out : NULL;
+static inline const struct tensor *fused_addend(const struct job *job) {
+    return (void)job, NULL;
 }
 
 /* Adds and stores `rows` rows of f32. Both panels have rows of BM. */
-static void store_results(struct product *p, const struct unit *unit, uint8_t *results, uint32_t first, uint32_t rows) {
-    const struct tensor *addend = addend_of(p, unit);
+static void store_results(struct product *p, const struct unit *unit, const struct tensor *addend, uint8_t *results,
+                          uint32_t first, uint32_t rows) {
     const uint32_t pitch = 4 * p->job->BM;
     struct place at = {.column = unit->first, .row = first, .columns = unit->count, .rows = rows};
     if (addend) {
@@ -383,21 +417,188 @@ static void store_results(struct product *p, const struct unit *unit, uint8_t *r
     move_rows(p, results, pitch, unit->job->out, at, true);
 }
 
-/* The HMX path. The workers make tiles of the activations together, and then each expands its own
- * weights while HMX multiplies its last ones. */
+/* Feeds HMX with activations. A stage is one chunk of K in one pass over the weights. The workers tile it together:
+ * they take turns at panels of BX rows, so its tiles are finished in order. Resident tiles are made in the first pass
+ * alone. Others have two slots, which the stages take in turn. */
+
+enum { PROGRESS_OF_STAGE = 4096 };
+
+struct cursor {
+    uint32_t stage, row;
+};
+
+/* Two panels are always on their way. */
+struct feeder {
+    uint32_t stages, side;
+    struct cursor fetching, tiling;
+    dma_ticket arrivals[2];
+};
+
+static inline struct chunk chunk_of_stage(const struct job *job, uint32_t stage) {
+    return chunk_of(job, stage % job->CHUNKS);
+}
+
+static inline uint8_t *tiles_of_stage(const struct job *job, uint32_t stage) {
+    return job->x_tiles + (job->RESIDENT ? chunk_of_stage(job, stage).first : stage % 2 * job->BK) * job->BN * 2;
+}
+
+static inline uint8_t *magnitudes_of_stage(const struct job *job, uint32_t stage) {
+    return job->magnitudes + stage % (job->RESIDENT ? job->CHUNKS : 2) * job->BN * VECTOR_BYTES;
+}
+
+/* The stage that all must have released before this one is tiled. The first waits for the end of the last product. */
+static inline uint32_t predecessor(uint32_t stage) { return stage ? stage - 2 : -1u; }
+
+static inline uint8_t *panel_of_side(const struct product *p, uint32_t side) {
+    return p->buffers.staged_x + side * p->job->BX * p->job->BK * 4;
+}
+
+static void advance(const struct product *p, struct cursor *at) {
+    if ((at->row += p->job->WORKERS * p->job->BX) >= p->rows)
+        *at = (struct cursor){at->stage + 1, p->worker->index * p->job->BX};
+}
+
+static void fetch_panel(struct product *p, struct feeder *feeder, uint32_t side) {
+    struct cursor *at = &feeder->fetching;
+    if (at->stage == feeder->stages || at->row >= p->rows)
+        return;
+    const struct chunk k = chunk_of_stage(p->job, at->stage);
+    move_rows(p, panel_of_side(p, side), panel_pitch(k.size), p->job->x,
+              (struct place){k.first, at->row, 0, 0, k.size, min_u32(p->job->BX, p->rows - at->row)}, false);
+    feeder->arrivals[side] = p->worker->dma.started;
+    advance(p, at);
+}
+
+static void start_feeder(struct product *p, struct feeder *feeder, uint32_t stages) {
+    const struct cursor first = {0, p->worker->index * p->job->BX};
+    *feeder = (struct feeder){.stages = stages, .fetching = first, .tiling = first};
+    fetch_panel(p, feeder, 0);
+    fetch_panel(p, feeder, 1);
+}
+
+/* HMX reads whole tiles. */
+static void clear_last_rows(const struct product *p, uint32_t stage, uint32_t depth) {
+    const uint32_t first = (p->rows - 1) / TILE_SIDE * TILE_SIDE;
+    uint8_t *tiles = tiles_of_stage(p->job, stage) + first / TILE_SIDE * depth * TILE_BYTES;
+    for (uint32_t pair = ceil_div(p->rows - first, 2) + p->worker->index; pair < TILE_VECTORS;
+         pair += p->job->WORKERS) {
+        panel_fill(magnitudes_of_stage(p->job, stage) + (first + 2 * pair) * VECTOR_BYTES, 2 * F32_LANES, splat_f32(1));
+        for (uint32_t t = 0; t < depth; t++)
+            store_at(tiles + t * TILE_BYTES, pair, Q6_V_vzero());
+    }
+}
+
+static bool can_feed_at_once(const struct product *p, const struct feeder *feeder) {
+    const uint32_t stage = feeder->tiling.stage;
+    return stage < feeder->stages && stage_is_signalled(p, p->team->released, predecessor(stage));
+}
+
+/* Tiles this worker's next panel, once its slot is free. */
+static void feed(struct product *p, struct feeder *feeder) {
+    const struct job *job = p->job;
+    const struct cursor at = feeder->tiling;
+    const struct chunk k = chunk_of_stage(job, at.stage);
+    await_stage(p, p->team->released, predecessor(at.stage));
+    if (at.row < p->rows) {
+        const uint32_t rows = min_u32(job->BX, p->rows - at.row), pitch = panel_pitch(k.size);
+        uint8_t *panel = panel_of_side(p, feeder->side);
+        dma_wait(&p->worker->dma, feeder->arrivals[feeder->side]);
+        take_activations(p, panel, rows, k.size);
+        for (uint32_t r = 0; r < rows; r += 2)
+            tile_row_pair(tiles_of_stage(job, at.stage), magnitudes_of_stage(job, at.stage), at.row + r, k.tiles,
+                          panel + r * pitch, panel + min_u32(r + 1, rows - 1) * pitch);
+        fetch_panel(p, feeder, feeder->side);
+        feeder->side ^= 1;
+    }
+    advance(p, &feeder->tiling);
+    atomic_store(&p->team->progress[p->worker->index],
+                 (p->first_stage + feeder->tiling.stage) * PROGRESS_OF_STAGE + feeder->tiling.row);
+    if (feeder->tiling.stage > at.stage) {
+        clear_last_rows(p, at.stage, k.tiles);
+        signal_stage(p, p->team->tiled, at.stage);
+    }
+}
+
+static uint32_t rows_tiled_by_all(const struct product *p, uint32_t stage) {
+    int32_t rows = (int32_t)p->rows;
+    for (uint32_t i = 0; i < p->job->WORKERS; i++) {
+        int32_t own = (int32_t)(atomic_load(&p->team->progress[i]) - (p->first_stage + stage) * PROGRESS_OF_STAGE);
+        rows = own < rows ? own : rows;
+    }
+    return rows < 0 ? 0 : (uint32_t)rows;
+}
+
+/* The HMX path. Each worker expands its own weights while HMX multiplies its last ones, and feeds the next stage
+ * while it waits. Where K has several chunks, the sums of all the units of a pass stay in VTCM, in f32. */
 
 /* A unit on its way through HMX. */
 struct flight {
     struct unit unit;
+    uint32_t stage, place; /* Among the worker's units in a pass. */
     struct hmx_job job;
     uint32_t submitted; /* Tiles of rows. */
     hmx_ticket ticket;
 };
 
+/* Two units are in flight, and the weights of a third may be on their way. */
+struct pipeline {
+    struct flight flights[2], next;
+    struct feeder feeder;
+    uint32_t stages, per_pass;
+    uint32_t fetched, prepared, multiplied; /* Units. */
+    uint32_t released;                      /* Stages. */
+    dma_ticket stored;
+};
+
+static bool find_flight(const struct product *p, const struct pipeline *line, struct flight *f) {
+    return f->stage < line->stages && f->place < line->per_pass &&
+           find_unit(p, f->stage / p->job->CHUNKS * line->per_pass + f->place, chunk_of_stage(p->job, f->stage),
+                     &f->unit);
+}
+
+/* Weights that need no expanding are multiplied where they arrive, so they have two buffers there. */
+static void fetch_unit(struct product *p, struct pipeline *line) {
+    struct flight *f = &line->next;
+    if (line->fetched > line->prepared || (!p->buffers.w_tiles && line->fetched == line->multiplied + 2))
+        return;
+    if (!find_flight(p, line, f)) {
+        f->stage++, f->place = 0;
+        if (!find_flight(p, line, f))
+            return;
+    }
+    const uint32_t side = p->buffers.w_tiles ? 0 : line->fetched % 2;
+    fetch_weights(p, &f->unit, p->buffers.staged_w + side * p->job->BM * p->job->BK * 2);
+    line->fetched++;
+}
+
+static void prepare_unit(struct product *p, struct pipeline *line) {
+    if (line->fetched == line->prepared)
+        return;
+    const struct job *job = p->job;
+    const uint32_t side = line->prepared++ % 2;
+    struct flight *f = &line->flights[side];
+    *f = line->next;
+    line->next.place++;
+    const uint32_t strips = ceil_div(f->unit.count, TILE_SIDE), depth = f->unit.k.tiles, run = job->BK * 2 * TILE_SIDE;
+    uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM * job->BK * 2 : NULL;
+    dma_wait(&p->worker->dma, f->unit.fetched);
+    for (uint32_t s = 0; tiles && s < strips; s++)
+        strip_as_tiles(p, &f->unit, s, tiles + s * run);
+    f->job = (struct hmx_job){
+        .activations = tiles_of_stage(job, f->stage), .activation_stride = depth * TILE_BYTES,
+        .weights = tiles ? tiles : f->unit.staged, .weight_stride = tiles ? run : depth * TILE_BYTES,
+        .bias = p->buffers.bias,
+        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = TILE_BYTES,
+        .out_column_stride = job->BN * 2 * TILE_SIDE,
+        .columns = strips, .depth = depth,
+    };
+    fetch_unit(p, line);
+}
+
 static void submit_up_to(struct product *p, struct flight *f, uint32_t row_tiles) {
-    struct hmx_job part = f->job;
     if (row_tiles <= f->submitted)
         return;
+    struct hmx_job part = f->job;
     part.activations += f->submitted * part.activation_stride;
     part.out += f->submitted * part.out_row_stride;
     part.rows = row_tiles - f->submitted;
@@ -405,145 +606,107 @@ static void submit_up_to(struct product *p, struct flight *f, uint32_t row_tiles
     f->submitted = row_tiles;
 }
 
-static void prepare(struct product *p, struct flight *f, const struct unit *unit, uint32_t side) {
-    const struct job *job = p->job;
-    f->unit = *unit;
-    f->submitted = 0;
-    uint32_t strips = ceil_div(f->unit.count, TILE_SIDE);
-    uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM / TILE_SIDE * run_bytes(p) : NULL;
-    dma_wait(&p->worker->dma, f->unit.fetched);
-    for (uint32_t s = 0; tiles && s < strips; s++)
-        strip_as_tiles(p, &f->unit, s, tiles + s * run_bytes(p));
-    f->job = (struct hmx_job){
-        .activations = job->x_tiles, .activation_stride = p->k_tiles * TILE_BYTES,
-        .weights = tiles ? tiles : f->unit.staged, .weight_stride = tiles ? run_bytes(p) : staged_strip_bytes(p),
-        .bias = p->buffers.bias,
-        .out = p->buffers.products + side * job->BN * job->BM * 2, .out_row_stride = strips * TILE_BYTES,
-        .out_column_stride = TILE_BYTES,
-        .columns = strips, .depth = p->k_tiles,
-    };
+/* The last stage that must be tiled for a flight. */
+static inline uint32_t stage_needed(const struct pipeline *line, const struct flight *f) {
+    return min_u32(f->stage, line->feeder.stages - 1);
 }
 
-/* Two units are in flight, and the weights of a third may be on their way. */
-struct pipeline {
-    struct flight flights[2];
-    struct unit next;
-    uint32_t fetched, prepared;
-};
-
-/* Weights that need no expanding are multiplied where they arrive, so they have two buffers there. */
-static void fetch_unit(struct product *p, struct pipeline *line) {
-    uint32_t side = p->buffers.w_tiles ? 0 : line->fetched % 2;
-    if (line->fetched > line->prepared || !find_unit(p, line->fetched, &line->next))
-        return;
-    fetch_weights(p, &line->next, p->buffers.staged_w + side * p->job->BM / TILE_SIDE * staged_strip_bytes(p));
-    line->fetched++;
-}
-
-static void prepare_unit(struct product *p, struct pipeline *line) {
-    if (line->fetched == line->prepared)
-        return;
-    prepare(p, &line->flights[line->prepared % 2], &line->next, line->prepared % 2);
-    line->prepared++;
-}
-
-static uint32_t rows_tiled_by_all(const struct product *p) {
-    uint32_t rows = p->rows;
-    for (uint32_t i = 0; i < p->job->WORKERS; i++)
-        rows = min_u32(rows, atomic_load(&p->team->rows_tiled[i]));
-    return rows;
-}
-
-/* The workers take turns at groups of BX rows, so the tiles are finished in order, and HMX can
- * start on them with the first two units. */
-static void tile_activations(struct product *p, struct pipeline *line, dma_ticket fetched) {
-    const struct job *job = p->job;
-    const uint32_t pitch = panel_pitch(p->k), stride = job->WORKERS * job->BX;
-    uint8_t *panels[2] = {p->buffers.staged_x, p->buffers.staged_x + job->BX * pitch};
-    uint32_t first = p->worker->index * job->BX;
-    for (uint32_t side = 0; first < p->rows; first += stride, side ^= 1) {
-        uint32_t rows = min_u32(job->BX, p->rows - first);
-        dma_ticket arrival = fetched;
-        if (first + stride < p->rows)
-            fetch_activations(p, panels[side ^ 1], first + stride, min_u32(job->BX, p->rows - first - stride));
-        fetched = p->worker->dma.started;
-        dma_wait(&p->worker->dma, arrival);
-        take_activations(p, panels[side], rows);
-        for (uint32_t r = 0; r < rows; r += 2)
-            tile_row_pair(job->x_tiles, job->magnitudes, first + r, p->k_tiles, panels[side] + r * pitch,
-                          panels[side] + min_u32(r + 1, rows - 1) * pitch);
-        atomic_store(&p->team->rows_tiled[p->worker->index], first + stride);
-        for (uint32_t n = 0; n < line->prepared; n++)
-            submit_up_to(p, &line->flights[n], rows_tiled_by_all(p) / TILE_SIDE);
-        if (line->prepared < 2)
-            prepare_unit(p, line);
+/* HMX starts on the first rows of a stage while the others are still being tiled. */
+static void submit_what_is_tiled(struct product *p, struct pipeline *line) {
+    for (uint32_t n = line->multiplied; n < line->prepared; n++) {
+        struct flight *f = &line->flights[n % 2];
+        submit_up_to(p, f, rows_tiled_by_all(p, stage_needed(line, f)) / TILE_SIDE);
     }
-    /* HMX reads whole tiles. */
-    uint8_t *last_run = job->x_tiles + (p->rows - 1) / TILE_SIDE * p->k_tiles * TILE_BYTES;
-    for (uint32_t pair = ceil_div((p->rows - 1) % TILE_SIDE + 1, 2) + p->worker->index; pair < TILE_VECTORS;
-         pair += job->WORKERS)
-        for (uint32_t t = 0; t < p->k_tiles; t++)
-            store_at(last_run + t * TILE_BYTES, pair, Q6_V_vzero());
 }
 
-/* Results leave in panels of BO rows, which take turns. */
-static void land(struct product *p, const struct flight *f, dma_ticket stored[2], uint32_t *side) {
+static void feed_through(struct product *p, struct pipeline *line, uint32_t stage) {
+    for (; line->feeder.tiling.stage <= stage; submit_what_is_tiled(p, line))
+        feed(p, &line->feeder);
+}
+
+static void submit_whole(struct product *p, struct pipeline *line, struct flight *f) {
+    feed_through(p, line, stage_needed(line, f));
+    await_stage(p, p->team->tiled, stage_needed(line, f));
+    submit_up_to(p, f, ceil_div(p->rows, TILE_SIDE));
+}
+
+/* Adds the products to the unit's sums. After the last chunk they leave, in panels of BO rows. */
+static void land(struct product *p, struct pipeline *line, const struct flight *f) {
     const struct job *job = p->job;
-    const uint32_t pitch = 4 * job->BM, strips = ceil_div(f->unit.count, TILE_SIDE);
-    hmx_wait(p->worker->hmx, f->ticket);
-    for (uint32_t first = 0; first < p->rows; first += job->BO, *side ^= 1) {
-        uint8_t *results = p->buffers.results + *side * job->BO * pitch;
-        uint32_t rows = min_u32(job->BO, p->rows - first);
-        dma_wait(&p->worker->dma, stored[*side]);
-        for (uint32_t r = 0; r < rows; r += TILE_SIDE)
-            for (uint32_t s = 0; s < strips; s++)
-                widen_tile(results + r * pitch + s * VECTOR_BYTES, pitch,
-                           f->job.out + ((first + r) / TILE_SIDE * strips + s) * TILE_BYTES,
-                           job->magnitudes + (first + r) * VECTOR_BYTES, min_u32(rows - r, TILE_SIDE));
-        store_results(p, &f->unit, results, first, rows);
-        stored[*side] = p->worker->dma.started;
+    const struct chunk k = f->unit.k;
+    const uint32_t pitch = 4 * job->BM;
+    const uint8_t *magnitudes = magnitudes_of_stage(job, f->stage);
+    uint8_t *sums = p->buffers.results + (job->CHUNKS > 1 ? f->place : 0) * job->BN * pitch;
+    if (k.first == 0)
+        dma_wait(&p->worker->dma, line->stored);
+    for (uint32_t first = 0; first < p->rows; first += job->BO) {
+        const uint32_t rows = min_u32(job->BO, p->rows - first);
+        for (uint32_t s = 0; s < f->job.columns; s++)
+            (k.first ? add_tiles : widen_tiles)(sums + first * pitch + s * VECTOR_BYTES, pitch,
+                                                f->job.out + (s * job->BN + first) * 2 * TILE_SIDE,
+                                                magnitudes + first * VECTOR_BYTES, rows);
+        if (k.first + k.size == job->K) {
+            store_results(p, &f->unit, fused_addend(f->unit.job), sums + first * pitch, first, rows);
+            line->stored = p->worker->dma.started;
+        }
     }
+}
+
+static void release_before(struct product *p, struct pipeline *line, uint32_t stage) {
+    for (; line->released < stage; line->released++) {
+        feed_through(p, line, line->released);
+        signal_stage(p, p->team->released, line->released);
+    }
+}
+
+/* In a pass, a worker takes as many units as it has sums for. */
+static uint32_t count_passes(const struct team *team, uint32_t *per_pass) {
+    const struct job *job = team->jobs;
+    uint32_t units = 0;
+    for (uint32_t i = 0; i < team->n_jobs; i++)
+        units += ceil_div(team->shares[i].count[0], job->BM);
+    const uint32_t each = ceil_div(units, job->WORKERS), passes = job->CHUNKS > 1 ? ceil_div(each, job->BU) : 1;
+    *per_pass = ceil_div(each, passes);
+    return passes;
 }
 
 static void hmx_product(struct product *p) {
-    const uint32_t first_row = p->worker->index * p->job->BX, row_tiles = ceil_div(p->rows, TILE_SIDE);
-    dma_ticket stored[2] = {p->worker->dma.finished, p->worker->dma.finished};
-    struct pipeline line;
-    uint32_t side = 0;
-    line.fetched = line.prepared = 0;
+    struct pipeline line = {.stored = p->worker->dma.finished};
+    line.stages = count_passes(p->team, &line.per_pass) * p->job->CHUNKS;
+    const uint32_t stages = p->job->RESIDENT ? p->job->CHUNKS : line.stages;
     fetch_unit(p, &line);
-    if (first_row < p->rows)
-        fetch_activations(p, p->buffers.staged_x, first_row, min_u32(p->job->BX, p->rows - first_row));
-    const dma_ticket first_rows = p->worker->dma.started;
-    prepare_unit(p, &line);
-    fetch_unit(p, &line);
+    start_feeder(p, &line.feeder, stages);
     store_bias(p->buffers.bias, splat_u32(F16_ONE));
-    atomic_store(&p->team->rows_tiled[p->worker->index], first_row);
-    if (p->barriers)
-        meet(p); /* All have finished with the last activations. */
-    tile_activations(p, &line, first_rows);
-    meet(p);
-    for (uint32_t n = 0; n < line.prepared; n++) {
-        struct flight *f = &line.flights[n % 2];
-        submit_up_to(p, f, row_tiles);
-        if (line.prepared == n + 1) {
-            fetch_unit(p, &line);
-            prepare_unit(p, &line);
-        }
-        if (line.prepared > n + 1)
-            submit_up_to(p, &line.flights[(n + 1) % 2], row_tiles);
-        if (!p->buffers.w_tiles)
-            hmx_wait(p->worker->hmx, f->ticket);
-        fetch_unit(p, &line);
-        land(p, f, stored, &side);
+    prepare_unit(p, &line);
+    for (uint32_t panel = 0; panel < 2 && line.feeder.tiling.stage == 0; panel++) {
+        feed(p, &line.feeder);
+        submit_what_is_tiled(p, &line);
     }
+    for (prepare_unit(p, &line); line.multiplied < line.prepared; prepare_unit(p, &line)) {
+        struct flight *f = &line.flights[line.multiplied % 2];
+        struct flight *following =
+            line.multiplied + 1 < line.prepared ? &line.flights[(line.multiplied + 1) % 2] : NULL;
+        submit_whole(p, &line, f);
+        if (following)
+            submit_whole(p, &line, following);
+        while (!hmx_has_finished(p->worker->hmx, f->ticket) && can_feed_at_once(p, &line.feeder))
+            feed(p, &line.feeder);
+        hmx_wait(p->worker->hmx, f->ticket);
+        line.multiplied++;
+        fetch_unit(p, &line);
+        land(p, &line, f);
+        if (following)
+            release_before(p, &line, stage_needed(&line, following));
+    }
+    release_before(p, &line, stages);
+    p->first_stage += stages;
     dma_drain(&p->worker->dma);
 }
 
 /* The HVX path, for few rows. Weights stream past at the speed of DDR, and the activations are
  * prepared while the first ones arrive. */
 
-enum { WEIGHT_BUFFERS = 3, PIECE_TILES = 16 };
+enum { WEIGHT_BUFFERS = 3, LEAST_PIECE = 8, LARGEST_PIECE = 32 };
 
 /* Word p of the activations is their elements 2p and 2p + 1, in f16. */
 static HVX_Vector dot_f16(const uint8_t *tiles, uint32_t n_tiles, const uint8_t *x) {
@@ -560,132 +723,147 @@ static HVX_Vector dot_f16(const uint8_t *tiles, uint32_t n_tiles, const uint8_t 
     return total;
 }
 
-static inline struct coded_tiles *coded_row(const struct product *p, uint32_t r) {
-    return p->team->coded + r * ceil_div(p->k_tiles, 4);
+static inline struct coded_tiles *coded_row(const struct product *p, struct chunk k, uint32_t r) {
+    return p->team->coded + r * ceil_div(k.tiles, 4);
 }
 
 static inline bool is_in_integers(const struct product *p) { return p->team->format && p->team->format->dot; }
 
 /* For float weights a row is scaled as for HMX. */
-static void narrow_row(struct product *p, uint32_t r) {
-    uint8_t *row = p->buffers.staged_x + r * panel_pitch(p->k);
-    HVX_Vector magnitude = magnitude_of(row, p->k_tiles), inverse = inverse_of_power(magnitude);
+static void narrow_row(struct product *p, struct chunk k, uint32_t r) {
+    uint8_t *row = p->buffers.staged_x + r * panel_pitch(k.size);
+    HVX_Vector magnitude = magnitude_of(row, k.tiles), inverse = inverse_of_power(magnitude);
     store_at(p->buffers.scratch, r, magnitude);
-    for (uint32_t t = 0; t < p->k_tiles; t += 2)
+    for (uint32_t t = 0; t < k.tiles; t += 2)
         store_at(row, t / 2,
                  qf32_narrow_in_order(product(load_at(row, t), inverse),
-                                      product(load_at(row, min_u32(t + 1, p->k_tiles - 1)), inverse)));
+                                      product(load_at(row, min_u32(t + 1, k.tiles - 1)), inverse)));
 }
 
 /* The activations that this worker prepares. It needs all in f16, but codes only its share for all the workers. */
-static struct place own_activations(const struct product *p) {
-    const uint32_t each = is_in_integers(p) ? round_up(ceil_div(p->k, p->job->WORKERS), 4 * TILE_SIDE) : p->k;
-    const uint32_t first = is_in_integers(p) ? min_u32(p->worker->index * each, p->k) : 0;
-    return (struct place){.column = p->first_k + first, .columns = min_u32(each, p->k - first), .rows = p->rows};
+static struct place own_activations(const struct product *p, struct chunk k) {
+    const uint32_t each = is_in_integers(p) ? round_up(ceil_div(k.size, p->job->WORKERS), 4 * TILE_SIDE) : k.size;
+    const uint32_t first = is_in_integers(p) ? min_u32(p->worker->index * each, k.size) : 0;
+    return (struct place){.column = k.first + first, .columns = min_u32(each, k.size - first), .rows = p->rows};
 }
 
-static void prepare_activations(struct product *p, struct place own) {
-    const uint32_t pitch = panel_pitch(p->k);
-    if (!is_in_integers(p)) {
-        take_activations(p, p->buffers.staged_x, p->rows);
+static void prepare_activations(struct product *p, struct chunk k, struct place own) {
+    const uint32_t pitch = panel_pitch(k.size);
+    if (is_in_integers(p)) {
+        if (p->first_stage)
+            signal_stage(p, p->team->released, -1u);
+        await_stage(p, p->team->released, -1u);
+        for (uint32_t r = 0; own.columns && r < p->rows; r++) {
+            uint8_t *row = p->buffers.staged_x + r * pitch;
+            panel_to_f32(row, pitch, 1, own.columns, p->job->x->type, false);
+            code_activations(coded_row(p, k, r) + (own.column - k.first) / (4 * TILE_SIDE), row,
+                             own.columns / TILE_SIDE, p->team->format->split, p->buffers.scratch);
+        }
+    } else {
+        take_activations(p, p->buffers.staged_x, p->rows, k.size);
         for (uint32_t r = 0; r < p->rows; r++)
-            narrow_row(p, r);
-        if (replaces_activations(p->job))
-            meet(p);
-        return;
+            narrow_row(p, k, r);
     }
-    if (p->barriers)
-        meet(p); /* All have finished with the last activations. */
-    for (uint32_t r = 0; own.columns && r < p->rows; r++) {
-        panel_to_f32(p->buffers.staged_x + r * pitch, pitch, 1, own.columns, p->job->x->type, false);
-        code_activations(coded_row(p, r) + (own.column - p->first_k) / (4 * TILE_SIDE), p->buffers.staged_x + r * pitch,
-                         own.columns / TILE_SIDE, p->team->format->split, p->buffers.scratch);
+    if (is_in_integers(p) || replaces_activations(p->job)) {
+        signal_stage(p, p->team->tiled, 0);
+        await_stage(p, p->team->tiled, 0);
+        p->first_stage++;
     }
-    meet(p);
 }
 
-/* The last strip comes in pieces, each with a ticket, so that little is left to do when DDR has finished. */
+static inline uint32_t piece_from(struct chunk k, uint32_t t) {
+    const uint32_t left = k.tiles - t;
+    return min_u32(min_u32(left, LARGEST_PIECE), max_u32(left / 2 & -LEAST_PIECE, LEAST_PIECE));
+}
+
+/* The last strips come in pieces of some tiles, each with a ticket, so that little is left when DDR has finished. */
 static void stream_weights(struct product *p, struct unit *unit, uint32_t n, uint8_t *staged) {
     struct unit next;
-    if (!is_in_integers(p) || unit->count > TILE_SIDE || find_unit(p, n + 1, &next)) {
+    if (!is_in_integers(p) || unit->count > TILE_SIDE || find_unit(p, n + 2, unit->k, &next)) {
         fetch_weights(p, unit, staged);
         return;
     }
     unit->staged = staged, unit->in_pieces = true, unit->fetched = p->worker->dma.started + 1;
-    for (uint32_t k = 0; k < p->k; k += PIECE_TILES * TILE_SIDE) {
-        const struct place at = {p->first_k + k, unit->first, p->w2, p->w3, min_u32(p->k - k, PIECE_TILES * TILE_SIDE),
-                                 unit->count};
-        weights_fetch_strip(&p->worker->dma, staged + stored_along(p->team->format, k) * p->team->format->pitch,
-                            unit->job->w, &at);
+    for (uint32_t t = 0, tiles; t < unit->k.tiles; t += tiles) {
+        tiles = piece_from(unit->k, t);
+        weights_fetch_strip(&p->worker->dma, staged + staged_strip_bytes(p, t * TILE_SIDE), unit->job->w,
+                            &(struct place){unit->k.first + t * TILE_SIDE, unit->first, p->w2, p->w3,
+                                            tiles * TILE_SIDE, unit->count});
     }
 }
 
-static HVX_Vector dot_in_pieces(struct product *p, const struct unit *unit, const uint8_t *strip, uint32_t r) {
-    const struct weight_format *format = p->team->format;
+static HVX_Vector dot_of_row(struct product *p, const struct unit *unit, const uint8_t *strip, uint32_t r) {
+    const struct chunk k = unit->k;
+    if (!is_in_integers(p))
+        return f32_mul(dot_f16(strip, k.tiles, p->buffers.staged_x + r * panel_pitch(k.size)),
+                       load_at(p->buffers.scratch, r));
     HVX_Vector total = Q6_V_vzero();
-    for (uint32_t t = 0; t < p->k_tiles; t += PIECE_TILES) {
-        dma_wait(&p->worker->dma, unit->fetched + t / PIECE_TILES);
-        total = format->dot(strip + stored_along(format, t * TILE_SIDE) * format->pitch,
-                            min_u32(p->k_tiles - t, PIECE_TILES), coded_row(p, r) + t / 4, total);
+    for (uint32_t t = 0, tiles, ticket = unit->fetched; t < k.tiles; t += tiles, ticket++) {
+        tiles = unit->in_pieces ? piece_from(k, t) : k.tiles;
+        dma_wait(&p->worker->dma, ticket);
+        total = p->team->format->dot(strip + staged_strip_bytes(p, t * TILE_SIDE), tiles, coded_row(p, k, r) + t / 4,
+                                     total);
     }
     return total;
 }
 
 static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *results) {
-    const bool in_integers = is_in_integers(p);
     for (uint32_t s = 0; s * TILE_SIDE < unit->count; s++) {
-        const uint8_t *strip =
-            in_integers ? unit->staged + s * staged_strip_bytes(p) : strip_as_tiles(p, unit, s, p->buffers.w_tiles);
-        for (uint32_t r = 0; r < p->rows; r++) {
-            HVX_Vector dots = unit->in_pieces ? dot_in_pieces(p, unit, strip, r)
-                              : in_integers ? p->team->format->dot(strip, p->k_tiles, coded_row(p, r), Q6_V_vzero())
-                                          : f32_mul(dot_f16(strip, p->k_tiles, p->buffers.staged_x +
-                                                            r * panel_pitch(p->k)), load_at(p->buffers.scratch, r));
-            store_at(results + r * 4 * p->job->BM, s, dots);
-        }
+        const uint8_t *strip = is_in_integers(p) ? unit->staged + s * staged_strip_bytes(p, unit->k.size)
+                                                 : strip_as_tiles(p, unit, s, p->buffers.w_tiles);
+        for (uint32_t r = 0; r < p->rows; r++)
+            store_at(results + r * 4 * p->job->BM, s, dot_of_row(p, unit, strip, r));
     }
 }
 
-static void hvx_product(struct product *p) {
+/* A later chunk's results are added to those that were stored. */
+static void multiply_chunk(struct product *p, struct chunk k) {
     const struct job *job = p->job;
-    const struct place own = own_activations(p);
     struct dma *dma = &p->worker->dma;
-    const uint32_t unit_bytes = job->BM / TILE_SIDE * staged_strip_bytes(p);
+    const uint32_t unit_bytes = job->BM / TILE_SIDE * staged_strip_bytes(p, k.size);
     struct unit units[WEIGHT_BUFFERS];
     uint32_t fetched = 0;
+    /* With a second unit to follow, DDR is kept busy, and the activations can wait for the first. */
+    if (find_unit(p, 1, k, &units[1]) && find_unit(p, fetched++, k, &units[0]))
+        fetch_weights(p, &units[0], p->buffers.staged_w);
+    const struct place own = own_activations(p, k);
     if (own.columns)
-        move_rows(p, p->buffers.staged_x, panel_pitch(p->k), job->x, own, false);
+        move_rows(p, p->buffers.staged_x, panel_pitch(k.size), job->x, own, false);
     dma_ticket activations = dma->started;
-    for (; fetched < WEIGHT_BUFFERS && find_unit(p, fetched, &units[fetched]); fetched++)
+    for (; fetched < WEIGHT_BUFFERS && find_unit(p, fetched, k, &units[fetched]); fetched++)
         stream_weights(p, &units[fetched], fetched, p->buffers.staged_w + fetched * unit_bytes);
     dma_wait(dma, activations);
-    prepare_activations(p, own);
+    prepare_activations(p, k, own);
 
     /* A buffer's results were stored before its weights were fetched again, so one wait covers both. */
     for (uint32_t n = 0, side = 0; n < fetched; n++, side = side + 1 == WEIGHT_BUFFERS ? 0 : side + 1) {
+        struct unit *unit = &units[side];
         uint8_t *results = p->buffers.results + side * job->BN * 4 * job->BM;
-        dma_wait(dma, units[side].fetched);
-        multiply_unit(p, &units[side], results);
-        store_results(p, &units[side], results, 0, p->rows);
-        if (find_unit(p, fetched, &units[side])) {
-            stream_weights(p, &units[side], fetched, p->buffers.staged_w + side * unit_bytes);
+        dma_wait(dma, unit->fetched);
+        multiply_unit(p, unit, results);
+        store_results(p, unit, k.first ? unit->job->out : fused_addend(unit->job), results, 0, p->rows);
+        if (find_unit(p, fetched, k, unit)) {
+            stream_weights(p, unit, fetched, p->buffers.staged_w + side * unit_bytes);
             fetched++;
         }
     }
 }
 
-/* Goes over `rows` rows and all of K, in parts of even size. */
+static void hvx_product(struct product *p) {
+    for (uint32_t index = 0; index < p->job->CHUNKS; index++)
+        multiply_chunk(p, chunk_of(p->job, index));
+}
+
+/* What the workers are given to do: the weights' format, this device's share, and its rows. */
+
+/* In parts of even size. */
 static void multiply_rows(struct product *p, uint32_t first, uint32_t rows) {
     const struct job *job = p->job;
     uint32_t step =
         rows <= job->BN ? rows : min_u32(job->BN, round_up(ceil_div(rows, ceil_div(rows, job->BN)), TILE_SIDE));
     for (p->first_row = first; p->first_row < first + rows; p->first_row += step) {
         p->rows = min_u32(step, first + rows - p->first_row);
-        for (p->first_k = 0; p->first_k < job->K; p->first_k += job->BK) {
-            p->k = min_u32(job->BK, job->K - p->first_k);
-            p->k_tiles = ceil_div(p->k, TILE_SIDE);
-            (job->path == PATH_HMX ? hmx_product : hvx_product)(p);
-        }
+        (job->path == PATH_HMX ? hmx_product : hvx_product)(p);
     }
 }
 
@@ -763,7 +941,7 @@ static status route(struct routing *routing, const struct job *job, uint32_t fir
 static void clear_skipped(struct product *p, uint32_t count) {
     struct unit unit;
     panel_fill(p->buffers.results, p->job->BM, Q6_V_vzero());
-    for (uint32_t n = 0; find_unit(p, n, &unit); n++)
+    for (uint32_t n = 0; find_unit(p, n, chunk_of(p->job, 0), &unit); n++)
         move_rows(p, p->buffers.results, 0, unit.job->out,
                   (struct place){.column = unit.first, .columns = unit.count, .rows = count}, true);
     dma_drain(&p->worker->dma);
@@ -804,6 +982,7 @@ static status run(struct job *jobs, uint32_t n_jobs) {
 status op_mul_mat_id(const struct op *op) {
     struct job jobs[HTP_OP_MAX_OUTPUTS];
     uint32_t n = 1, n_jobs = 0;
+    weight_format_prefetch(op->src[0]);
     while (n < HTP_OP_MAX_OUTPUTS && op->dst[n])
         n++;
     struct op one = *op;

@@ -162,7 +162,7 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
         }
         HVX_Vector pivot = broadcast_word(load_at(row, i / F32_LANES), i % F32_LANES);
         HVX_Vector inverse = ARCH_EXTENDED_QFLOAT ? f32_reciprocal(pivot) : splat_f32(1 / float_of(first_word(pivot)));
-        end_row(row, i);
+        clear_past(row, 4 * i);
         struct two_vectors known = state_read(solved, i, row), b = load_lanes(given + i * STATE_PITCH, tile->count[0]);
         HVX_Vector lo = left_over(b.lo, f32_sub(b.lo, known.lo), solved, row, i);
         HVX_Vector hi = left_over(b.hi, f32_sub(b.hi, known.hi), solved + VECTOR_BYTES, row, i);

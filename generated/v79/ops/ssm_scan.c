@@ -3,6 +3,7 @@
 #include "elementary.h"
 #include "gather.h"
 #include "panel.h"
+#include "precise.h"
 #include "q8_0.h"
 #include "recurrence.h"
 #include "sweep.h"
@@ -15,14 +16,17 @@ struct job {
     const struct tensor *s, *x, *dt, *A, *B, *C, *ids, *out;
     uint32_t K;
     uint32_t STATES, H, P, N, SEQUENCES, T, RATES, HEADS;
-    uint32_t WIDTH, PITCH, STATE;
-    uint32_t WORKERS, BT;
+    uint32_t WIDTH, DECAYS_ALIKE, CORRECTS, PITCH, STATE, WANTS_HMX, SLOT;
+    uint32_t WORKERS, BT, KEPT;
+    uint32_t IN_CHUNKS;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
 
 struct buffers {
     uint8_t *state, *arriving, *leaving, *values, *results, *inputs;
-    uint8_t *weights, *staged_steps, *steps, *staged_rates, *rates, *sources;
+    uint8_t *weights, *constants, *slots, *state_parts, *parts, *products;
+    uint8_t *mixed, *units, *turned, *fading, *spare, *staged_steps;
+    uint8_t *steps, *staged_rates, *rates, *sources;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -94,8 +98,13 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS,
                       "ssm_scan: it must hold that HEADS > 0 and H %% HEADS == 0 and (RATES == 1 or RATES == N) (HEADS = %u, H = %u, RATES = %u, N = %u)", (unsigned)job->HEADS, (unsigned)job->H, (unsigned)job->RATES, (unsigned)job->N);
     job->WIDTH = job->H / job->HEADS * job->P;
+    job->DECAYS_ALIKE = job->RATES == 1 && job->P % 64 == 0;
+    job->CORRECTS = 0;
     job->PITCH = round_up(4 * job->N, 128);
     job->STATE = 64 * job->PITCH;
+    job->WANTS_HMX = job->DECAYS_ALIKE && job->T >= 8 && job->N % 32 == 0 && job->WIDTH % 64 == 0 &&
+        hmx_is_usable(job->op);
+    job->SLOT = (2 + job->CORRECTS) * 32 * job->PITCH + (1 + job->CORRECTS) * 4096 + 2048;
     return HTP_STATUS_OK;
 }
 
@@ -110,12 +119,24 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->results = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "results");
     buffers->inputs = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "inputs");
     buffers->weights = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "weights");
+    buffers->constants = vtcm_carve(&cursor, job->IN_CHUNKS * 2304, 2048, "constants");
+    buffers->slots = vtcm_carve(&cursor, job->IN_CHUNKS * min_u32(job->KEPT + 1, ceil_div(job->T, 32)) * job->SLOT,
+                                2048, "slots");
+    buffers->state_parts = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * job->STATE, 2048, "state_parts");
+    buffers->parts = vtcm_carve(&cursor, job->IN_CHUNKS * 6 * 4096, 2048, "parts");
+    buffers->products = vtcm_carve(&cursor, job->IN_CHUNKS * (1 + job->CORRECTS) * 3 * (16 * job->PITCH + 2048), 2048,
+                                   "products");
+    buffers->mixed = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 2048, "mixed");
+    buffers->units = vtcm_carve(&cursor, job->IN_CHUNKS * 512, 128, "units");
+    buffers->turned = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * job->PITCH, 128, "turned");
+    buffers->fading = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "fading");
+    buffers->spare = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "spare");
     buffers->staged_steps = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "staged_steps");
     buffers->steps = vtcm_carve(&cursor, job->BT * 256, 128, "steps");
     buffers->staged_rates = vtcm_carve(&cursor, 2 * job->RATES * 256, 128, "staged_rates");
     buffers->rates = vtcm_carve(&cursor, round_up(job->RATES, 4) * 256, 128, "rates");
     buffers->sources = vtcm_carve(&cursor, 4 * min_u32(job->SEQUENCES, 4194304), 128, "sources");
-    return round_up(cursor.used, 128);
+    return round_up(cursor.used, 2048);
 }
 
 static struct buffers buffers_of(const struct job *job, const struct worker *worker) {
@@ -126,15 +147,21 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
+    job->IN_CHUNKS = job->WANTS_HMX && job->BT == 32;
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->BT = min_u32(job->T, 32);
+    job->BT = job->WANTS_HMX ? 32 : min_u32(job->T, 32);
+    job->KEPT = job->WANTS_HMX ? min_u32(ceil_div(job->T, 32), 16) : 1;
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->BT > 1)
+        if (job->KEPT > 1)
+            job->KEPT = ceil_div(job->KEPT, 2);
+        else if (job->WORKERS > 4 && job->IN_CHUNKS)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->BT > 1)
             job->BT = ceil_div(job->BT, 2);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
@@ -153,6 +180,11 @@ struct lane {
     struct buffers buffers;
     atomic_bool *failed;
     ddr_address snapshots;
+    uint32_t head, sequence; /* Of the tiles that are being fetched. */
+    bool has_begun, shares_coefficients, kept[2];
+    bool is_in_parts; /* The state. */
+    uint32_t state_side;
+    hmx_ticket updated;
 };
 
 static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_t pitch, uint32_t side) {
@@ -166,6 +198,165 @@ static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const s
         row_at(t, head, tile->first[0], tile->first[3] / (lane->job->SEQUENCES / t->ne[3])) + 4 * column;
     dma_fetch(lane->dma, rows, start, (struct dma_shape){4 * columns, tile->count[0], pitch, t->nb[2]});
 }
+
+/* A chunk of 32 tokens at once, as matrix products on HMX. With fading[t][j] for what is left at token t of what
+ * token j added, and remaining[t] for what is left there of the first state:
+ *     outputs = remaining * (weights x state) + (fading * (weights x inputs^T)) x values
+ *     state = remaining[31] * state + inputs^T x (fading[31] * values) */
+
+enum { CHUNK = TILE_SIDE, LEAST_CHUNK = 8, SQUARE_BYTES = CHUNK * VECTOR_BYTES };
+
+/* The weights read the state. */
+enum { READERS = 1 };
+
+struct chunk {
+    struct parts readers[READERS], turned_inputs;
+    uint8_t *scores; /* Of each reader, with the inputs. */
+    struct pending reads[READERS];
+};
+
+/* A snapshot can only follow a chunk's last token. */
+static bool is_chunk(const struct job *job, const struct box *tile) {
+    return job->IN_CHUNKS && tile->count[0] >= LEAST_CHUNK && job->T - tile->first[0] - tile->count[0] + 1 >= job->K;
+}
+
+/* Whether the last tiles of these tokens had the same coefficients, and left them in their slot. */
+static bool finds_coefficients_kept(struct lane *lane, const struct box *tile) {
+    if (tile->first[0] == 0) {
+        lane->shares_coefficients = lane->has_begun && lane->head == tile->first[2] && lane->sequence == tile->first[3];
+        lane->has_begun = true, lane->head = tile->first[2], lane->sequence = tile->first[3];
+    }
+    return lane->shares_coefficients && is_chunk(lane->job, tile) && tile->first[0] / CHUNK < lane->job->KEPT;
+}
+
+static void open_slot(const struct lane *lane, const struct box *tile, struct chunk *c) {
+    const struct job *job = lane->job;
+    const uint32_t depth = job->N / TILE_SIDE, bytes = depth * PARTS_BYTES;
+    uint8_t *slot = lane->buffers.slots + min_u32(tile->first[0] / CHUNK, job->KEPT) * job->SLOT;
+    uint8_t *units = slot + job->SLOT - TILE_BYTES;
+    for (uint32_t i = 0; i < READERS; i++)
+        c->readers[i] = (struct parts){slot + i * bytes, units + i * VECTOR_BYTES, 1, depth};
+    c->turned_inputs = (struct parts){slot + READERS * bytes, units + READERS * VECTOR_BYTES, depth, 1};
+    c->scores = slot + (READERS + 1) * bytes;
+}
+
+static inline uint8_t *remaining_of(const struct lane *lane) { return lane->buffers.fading + SQUARE_BYTES; }
+
+/* By products, since a difference of summed logarithms would cancel. Lanes are tokens. */
+static void find_fading(const struct lane *lane, HVX_Vector decays, HVX_Vector gains, uint32_t count) {
+    uint8_t *restrict fading = lane->buffers.fading;
+    HVX_Vector row = Q6_V_vzero(), remaining = splat_f32(1);
+    decays = Q6_V_vmux_QVV(first_bytes(4 * count), decays, splat_f32(1));
+    gains = Q6_V_vand_QV(first_bytes(4 * count), gains);
+    NO_UNROLL for (uint32_t first = 0; first < CHUNK; first += 4, decays = Q6_V_vror_VR(decays, 16)) {
+        UNROLL for (uint32_t u = 0, t = first; u < 4; u++, t++) {
+            const HVX_Vector decay = broadcast_word(decays, u);
+            row = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(t)), gains, f32_mul(row, decay));
+            store_at(fading, t, row);
+            store_at(fading, CHUNK + t, remaining = f32_mul(remaining, decay));
+        }
+    }
+}
+
+static void clear_after(uint8_t *rows, uint32_t pitch, uint32_t count) {
+    panel_fill(rows + count * pitch, (CHUNK - count) * pitch / 4, Q6_V_vzero());
+}
+
+static void split_coefficients(const struct lane *lane, const struct chunk *c, uint32_t count, uint32_t side) {
+    const struct buffers *b = &lane->buffers;
+    const uint32_t pitch = lane->job->PITCH;
+    uint8_t *weights = rows_of(lane, b->weights, pitch, side), *inputs = rows_of(lane, b->inputs, pitch, side);
+    clear_after(weights, pitch, count);
+    clear_after(inputs, pitch, count);
+    split_left(&c->readers[0], weights);
+    transpose(b->turned, VECTOR_BYTES, inputs, pitch, CHUNK, lane->job->N);
+    split_left(&c->turned_inputs, b->turned);
+}
+
+static inline struct multiplier multiplier_of(const struct lane *lane) {
+    return (struct multiplier){lane->worker->hmx, lane->buffers.constants};
+}
+
+/* From one chunk to the next, the state stays in parts. It has two sides, since HMX cannot update it in place. */
+static struct parts state_parts(const struct lane *lane, uint32_t side) {
+    return (struct parts){side_of(lane->buffers.state_parts, lane->job->STATE, side),
+                          side_of(lane->buffers.units, VECTOR_BYTES, side),
+                          STATE_LANES / TILE_SIDE, lane->job->N / TILE_SIDE};
+}
+
+static void join_state(struct lane *lane) {
+    if (!lane->is_in_parts)
+        return;
+    const struct parts state = state_parts(lane, lane->state_side);
+    hmx_wait(lane->worker->hmx, lane->updated);
+    join_right(lane->buffers.state, &state);
+    lane->is_in_parts = false;
+}
+
+/* Leaves the reads with HMX, and has the scores ready. */
+static void begin_chunk(struct lane *lane, struct chunk *c, const struct box *tile, uint32_t side) {
+    const struct multiplier multiplier = multiplier_of(lane);
+    const struct parts state = state_parts(lane, lane->state_side);
+    const uint32_t each = (state.depth + 1) * TILE_BYTES;
+    const bool is_fresh = !lane->kept[side];
+    struct pending scores[READERS];
+    open_slot(lane, tile, c);
+    if (!lane->is_in_parts)
+        split_right(&state, lane->buffers.state);
+    else if (is_fresh)
+        hmx_wait(multiplier.queue, lane->updated); /* It may still be reading the slot. */
+    lane->is_in_parts = true;
+    if (is_fresh)
+        split_coefficients(lane, c, tile->count[0], side);
+    const struct parts columns = {c->turned_inputs.tiles, c->turned_inputs.unit, 1, state.depth};
+    for (uint32_t i = 0; is_fresh && i < READERS; i++)
+        submit_product(multiplier, &scores[i], &c->readers[i], &columns, lane->buffers.products + 3 * i * each);
+    for (uint32_t i = READERS; i-- > 0;)
+        submit_product(multiplier, &c->reads[i], &c->readers[i], &state, lane->buffers.products + (3 * i + 1) * each);
+    for (uint32_t i = 0; is_fresh && i < READERS; i++)
+        collect_product(multiplier, &scores[i], c->scores + i * SQUARE_BYTES);
+}
+
+static void fade_scores(uint8_t *restrict faded, const uint8_t *restrict scores, const uint8_t *restrict fading) {
+    NO_UNROLL for (uint32_t first = 0; first < CHUNK; first += 8) {
+        HVX_Vector rows[8];
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            rows[u] = f32_mul(load_at(scores, first + u), load_at(fading, first + u));
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            store_at(faded, first + u, rows[u]);
+    }
+}
+
+static void fade_values(uint8_t *restrict faded, const uint8_t *restrict values, HVX_Vector fading) {
+    NO_UNROLL for (uint32_t first = 0; first < 2 * CHUNK; first += 8, fading = Q6_V_vror_VR(fading, 16)) {
+        HVX_Vector halves[8];
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            halves[u] = f32_mul(load_at(values, first + u), broadcast_word(fading, u / 2));
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            store_at(faded, first + u, halves[u]);
+    }
+}
+
+static void finish_chunk(struct lane *lane, const struct chunk *c, const uint8_t *values, uint8_t *results) {
+    const struct buffers *b = &lane->buffers;
+    const struct multiplier multiplier = multiplier_of(lane);
+    const struct parts mixing = {b->parts, b->units + 2 * VECTOR_BYTES, 1, 1};
+    const struct parts given = {b->parts + PARTS_BYTES, b->units + 3 * VECTOR_BYTES, 2, 1};
+    const struct parts from = state_parts(lane, lane->state_side), to = state_parts(lane, !lane->state_side);
+    struct pending mixed;
+    fade_scores(b->spare, c->scores, b->fading);
+    split_left(&mixing, b->spare);
+    split_right(&given, values);
+    submit_product(multiplier, &mixed, &mixing, &given, b->mixed);
+    fade_values(b->spare, values, load_at(b->fading, CHUNK - 1));
+    hmx_wait(multiplier.queue, c->reads[0].ticket); /* And so for the last update. */
+    lane->updated = submit_update(multiplier, &to, &from, load_at(remaining_of(lane), CHUNK - 1), &c->turned_inputs,
+                                  b->spare, b->parts + 3 * PARTS_BYTES);
+    lane->state_side ^= 1;
+    collect_product(multiplier, &c->reads[0], results);
+    add_product(multiplier, &mixed, results, remaining_of(lane));
+}
+
 
 /* An id that is out of range is noted, and the first state stands in for it. */
 static void prepare(struct lane *lane) {
@@ -187,13 +378,17 @@ static struct heads heads_of(const struct job *job, const struct box *tile) {
     return (struct heads){first, (row + tile->count[1] - 1) / job->P - first + 1, row - first * job->P};
 }
 
+static void fetch_coefficients(struct lane *lane, const struct box *tile, uint32_t side) {
+    const struct job *job = lane->job;
+    const uint32_t group = tile->first[2], pitch = job->PITCH;
+    fetch_head(lane, rows_of(lane, lane->buffers.inputs, pitch, side), pitch, job->B, tile, group, 0, job->N);
+    fetch_head(lane, rows_of(lane, lane->buffers.weights, pitch, side), pitch, job->C, tile, group, 0, job->N);
+}
+
 static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const struct heads heads = heads_of(job, tile);
-    const uint32_t group = tile->first[2], pitch = job->PITCH;
-    fetch_head(lane, rows_of(lane, b->inputs, pitch, side), pitch, job->B, tile, group, 0, job->N);
-    fetch_head(lane, rows_of(lane, b->weights, pitch, side), pitch, job->C, tile, group, 0, job->N);
     fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->x, tile, heads.first, heads.skipped,
                tile->count[1]);
     dma_fetch(lane->dma, rows_of(lane, b->staged_steps, STATE_PITCH, side),
@@ -211,7 +406,7 @@ static ddr_address initial_state(const struct lane *lane, const struct box *tile
 }
 
 ALWAYS_INLINE HVX_Vector softplus(HVX_Vector x) {
-    return f32_add(f32_max(x, Q6_V_vzero()), f32_log(f32_add(f32_exp_in_range(f32_neg(f32_abs(x))), splat_f32(1))));
+    return f32_add(f32_max(x, Q6_V_vzero()), log_of_one_plus(f32_exp_in_range(f32_neg(f32_abs(x)))));
 }
 
 /* Gives each lane its head's rates, and its head's step for each token. */
@@ -228,17 +423,13 @@ static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side
                                           splat_u32(heads.skipped + tile->count[1] - 1));
         HVX_Vector head = Q6_Vw_vasl_VwR(words_divided(rows, 1.0f / (float)job->P), 2),
                    of_rates = u32_multiply(head, splat_u32(rates));
-        for (uint32_t t = 0; t < tile->count[0]; t++)
+        for (uint32_t t = 0; !is_chunk(job, tile) && t < tile->count[0]; t++)
             gather_at(b->steps, 2 * t + half, (struct source){steps, 4 * words},
                       Q6_Vw_vadd_VwVw(head, splat_u32(4 * t * heads.count)));
         for (uint32_t i = 0; tile->first[0] == 0 && i < round_up(rates, STEP_ROWS); i++)
             gather_at(b->rates, 2 * i + half,
                       (struct source){side_of(b->staged_rates, rates * STATE_PITCH, side), rates * STATE_PITCH},
                       Q6_Vw_vadd_VwVw(of_rates, splat_u32(4 * min_u32(i, rates - 1))));
-    }
-    for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
-        end_row(rows_of(lane, b->inputs, job->PITCH, side) + t * job->PITCH, job->N);
-        end_row(rows_of(lane, b->weights, job->PITCH, side) + t * job->PITCH, job->N);
     }
 }
 
@@ -254,13 +445,29 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
     };
     if (job->RATES > 1)
         return state_step_by_rate(b->state, job->N, &by);
-    by.decay = (struct two_vectors){f32_exp(f32_mul(dt.lo, load_at(b->rates, 0))),
-                                    f32_exp(f32_mul(dt.hi, load_at(b->rates, 1)))};
+    by.decay = (struct two_vectors){decay_of(f32_mul(dt.lo, load_at(b->rates, 0))),
+                                    decay_of(f32_mul(dt.hi, load_at(b->rates, 1)))};
     return state_step(b->state, job->N, &by);
+}
+
+/* The tile lies in one head, so its steps are the lanes of one vector. */
+static void step_chunk(struct lane *lane, const struct box *tile, uint32_t side, uint8_t *results) {
+    const struct buffers *b = &lane->buffers;
+    uint8_t *values = rows_of(lane, b->values, STATE_PITCH, side);
+    struct chunk c;
+    begin_chunk(lane, &c, tile, side);
+    const HVX_Vector dt = hvx_load(rows_of(lane, b->staged_steps, STATE_PITCH, side));
+    find_fading(lane, decay_of(f32_mul(dt, hvx_load(b->rates))), dt, tile->count[0]);
+    clear_after(values, STATE_PITCH, tile->count[0]);
+    finish_chunk(lane, &c, values, results);
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
+    if (job->IN_CHUNKS && !lane->has_begun)
+        multiplier_init(multiplier_of(lane));
+    if (!(lane->kept[side] = finds_coefficients_kept(lane, tile)))
+        fetch_coefficients(lane, tile, side);
     fetch_tokens(lane, tile, side);
     if (tile->first[0] == 0)
         dma_fetch(lane->dma, side_of(lane->buffers.arriving, job->STATE, side), initial_state(lane, tile),
@@ -275,6 +482,7 @@ static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t si
     uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
     if (job->K > 1)
         dma_drain(lane->dma);
+    join_state(lane);
     state_save(leaving, lane->buffers.state, tile->count[1], job->N);
     dma_store(lane->dma, leaving, lane->snapshots + row * 4 * job->N,
               (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
@@ -297,10 +505,20 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     lane->snapshots = job->op->dst[1] ? job->op->dst[1]->data : outputs.data + 4 * count_elements(&outputs);
     if (tile->first[0] == 0)
         state_load(lane->buffers.state, side_of(lane->buffers.arriving, job->STATE, side), tile->count[1], job->N);
+    for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
+        clear_past(rows_of(lane, lane->buffers.inputs, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+        clear_past(rows_of(lane, lane->buffers.weights, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+    }
     take_tokens(lane, tile, side);
-    for (uint32_t t = 0; t < tile->count[0]; t++) {
+    const bool at_once = is_chunk(job, tile);
+    if (!at_once)
+        join_state(lane);
+    for (uint32_t t = at_once ? tile->count[0] - 1 : 0; t < tile->count[0]; t++) {
         const uint32_t later = job->T - 1 - tile->first[0] - t;
-        store_lanes(results + t * STATE_PITCH, step(lane, tile, side, t));
+        if (at_once)
+            step_chunk(lane, tile, side, results);
+        else
+            store_lanes(results + t * STATE_PITCH, step(lane, tile, side, t));
         if (later < job->K)
             save_snapshot(lane, tile, side, later);
     }

@@ -103,8 +103,7 @@ static struct box find_share(const struct job *job) {
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_part(lane->dma, side_of(lane->buffers.times, VECTOR_BYTES, side), (struct strides){ {4} },
-               lane->job->timesteps,
-               (struct box){ {tile->first[1]}, {tile->count[1], 1, 1, 1} });
+               lane->job->timesteps, (struct box){ {tile->first[1]}, {tile->count[1], 1, 1, 1} });
 }
 
 /* Turns for each unit of time: in units of 2^-32, and then the next 24 bits. */

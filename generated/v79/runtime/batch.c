@@ -146,8 +146,8 @@ status batch_run(struct session *session, const struct htp_opbatch_req *request,
     /* DMA goes round the cache, so no dirty line of a shared buffer may be left to overwrite it. */
     qurt_mem_cache_clean(0, 0, QURT_CACHE_FLUSH_INVALIDATE_ALL, QURT_DATA_CACHE);
     pool_rouse(&session->service.pool);
-    cache_prefetch(&tables, sizeof tables);
     cache_prefetch(batch.buffers, (uint32_t)((const uint8_t *)batch.records - (const uint8_t *)batch.buffers) + 1);
+    cache_prefetch(&tables, sizeof tables);
     status mapped = map_buffers(&batch, &session->mappings, block);
     if (session->profiler_mode == HTP_PROF_TRACE)
         start_traces(&session->service, &batch);

@@ -33,7 +33,7 @@ struct op {
 static inline bool is_empty(const struct tensor *t) { return !t->ne[0] || !t->ne[1] || !t->ne[2] || !t->ne[3]; }
 
 static inline uint32_t row_bytes(uint32_t type, uint32_t elements) {
-    return elements / tables.types[type].block_elements * tables.types[type].block_bytes;
+    return (elements >> tables.types[type].block_bits) * tables.types[type].block_bytes;
 }
 
 static inline ddr_address row_at(const struct tensor *t, uint32_t i1, uint32_t i2, uint32_t i3) {

@@ -12,22 +12,22 @@ static uint64_t times(uint64_t a, uint32_t b) { return a >= TOO_LARGE || a * b >
 static uint64_t span_of(const struct tensor *t) {
     const struct htp_type *type = &tables.types[t->type];
     bool tiled = t->flags & HTP_TENSOR_TILED;
-    uint64_t span = tiled ? t->nb[2] : times(t->ne[0] / type->block_elements - 1, t->nb[0]) + type->block_bytes;
+    uint64_t span = tiled ? t->nb[2] : times((t->ne[0] >> type->block_bits) - 1, t->nb[0]) + type->block_bytes;
     for (int axis = tiled ? 2 : 1; axis < HTP_OP_MAX_DIMS; axis++)
         span += times(t->ne[axis] - 1, t->nb[axis]);
     return span;
 }
 
 status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const struct region *region, bool written) {
-    *t = (struct tensor){.data = (ddr_address)(region->address + wire->data), .type = wire->type, .flags = wire->flags};
-    memcpy(t->ne, wire->ne, sizeof t->ne);
-    memcpy(t->nb, wire->nb, sizeof t->nb);
+    t->data = (ddr_address)(region->address + wire->data), t->type = wire->type, t->flags = wire->flags;
+    for (int axis = 0; axis < HTP_OP_MAX_DIMS; axis++)
+        t->ne[axis] = wire->ne[axis], t->nb[axis] = wire->nb[axis];
     if (t->flags & HTP_TENSOR_FENCE && t->type != HTP_TYPE_I32) /* The host's are bytes, which no op takes. */
         t->type = HTP_TYPE_I32, t->ne[0] /= 4, t->nb[0] = 4;
     if (t->type >= HTP_TYPE_INVALID || !tables.types[t->type].block_bytes)
         return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
     const struct htp_type *type = &tables.types[t->type];
-    if (t->ne[0] % type->block_elements)
+    if (t->ne[0] & (type->block_elements - 1))
         return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0],
                       type_names[t->type]);
 
@@ -41,7 +41,7 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
         return REFUSE(INVAL_PARAMS, "a tensor lies in the queue's buffer");
     /* This also bounds an op's work by the size of its buffers. */
     if (!is_empty(t) && (elements >= TOO_LARGE / 2 ||
-                         (written && (uint64_t)((uint32_t)elements / type->block_elements) * type->block_bytes > span)))
+                         (written && (elements >> type->block_bits) * type->block_bytes > span)))
         return REFUSE(INVAL_PARAMS, "a tensor has more elements than its memory can hold");
     return HTP_STATUS_OK;
 }

@@ -10,7 +10,7 @@ struct trace {
 };
 
 static inline void trace_event(struct trace *trace, enum htp_trace_event_id id, uint16_t info) {
-    if (trace->count < trace->capacity)
+    if (__builtin_expect(trace->count < trace->capacity, 0))
         trace->events[trace->count++] = (struct htp_trace_desc){(uint32_t)read_cycles(), id, info};
 }
 

@@ -25,7 +25,7 @@ bool pool_start(struct pool *pool, uint32_t size, struct hmx_queue *hmx) {
         struct worker *worker = &pool->workers[pool->size];
         worker->index = pool->size;
         worker->pool = pool;
-        worker->hmx = &hmx->ports[worker->index];
+        worker->hmx = hmx;
         dma_init(&worker->dma);
         if (worker->index > 0 && !thread_start(&worker->thread, "kernelgen-hvx", serve, worker))
             return false;
