@@ -1,8 +1,8 @@
-"""Gives a spec what it inherits: from the spec that it extends, and from its schedule."""
+"""Gives a spec what it inherits: from the spec that it extends, from its family and from its schedule."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from kernelgen.spec.schedules import SCHEDULES
 from kernelgen.spec.table import Table
 
 _NOT_INHERITED = ("name", "summary", "opcode", "aliases", "extends")
+_DEFAULTS = Path(__file__).with_name("defaults")
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,12 +37,15 @@ def with_parent(table: Table, by_name: Mapping[str, Table], heirs: tuple[str, ..
 
 @cache
 def _defaults(name: str) -> dict[str, Any]:
-    return Table.read(Path(__file__).with_name("defaults") / f"{name}.toml").data
+    return Table.read(_DEFAULTS / f"{name}.toml").data
 
 
 def with_defaults(table: Table) -> Table:
     name = table.get("schedule", str)
     if name not in SCHEDULES:
         raise table.error("schedule", unknown("schedule", name, (key for key, s in SCHEDULES.items() if s.public)))
-    defaults = SCHEDULES[name].defaults
-    return replace(table, data=_merged(_defaults(defaults), table.data)) if defaults else table
+    family, known = table.get("family", str, ""), [file.stem for file in _DEFAULTS.iterdir()]
+    if family and family not in known:
+        raise table.error("family", unknown("family", family, known))
+    layers = [_defaults(file) for file in (SCHEDULES[name].defaults, family) if file]
+    return replace(table, data=reduce(_merged, [*layers, table.data]))

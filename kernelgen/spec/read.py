@@ -29,7 +29,7 @@ FORMAT = 1
 RUNTIME_OPCODES = ("FENCE", "MDEV_GROUP", "CPY_FENCE", "ALLREDUCE", "ALLREDUCE_ADD")
 KEYS = (
     "format", "name", "summary", "schedule", "extends", "opcode", "require", "shrink", "coarse", "aliases",
-    "template", "reference", "derived", "tune", "products",
+    "family", "template", "reference", "derived", "tune", "products",
     "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
 )  # fmt: skip
 _STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
@@ -83,7 +83,7 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     requirements = [table.expression("require", text, FUNCTIONS, names) for text in table.get("require", list, [])]
     sizes = read_sizes(written_sizes, names)
     names += [name for name, _ in sizes]
-    routes = read_routes(table, names)
+    routes = read_routes(table, names, built_in)
     everywhere = [tile.name for tile in routes[0].tiles if all(tile.name in {t.name for t in r.tiles} for r in routes)]
     return Spec(
         name=table.get("name", str),
@@ -122,6 +122,8 @@ def read_spec(table: Table, built_in: bool) -> Spec:
 def _check_schedule(table: Table, schedule: Schedule, built_in: bool) -> None:
     if not (schedule.public or built_in or "extends" in table):
         raise table.error("schedule", 'a new op has the schedule "map", "rows" or "sweep", or extends a built-in op')
+    if "family" in table and not (built_in or "extends" in table):
+        raise table.error("family", "only a built-in op has one")
     for key in ("template", "reference") if not (schedule.template or built_in or "extends" in table) else ():
         table.get(key, str)
     if "formula" in table and not (schedule.formula or schedule.hook):

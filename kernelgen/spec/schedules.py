@@ -31,7 +31,6 @@ SCHEDULES = {
     "across": Schedule("", ("stream.h",), "stream", batched=True, whole_rows=True),
     "window": Schedule("ops/window/stencil.c.j2", _SWEEP, "window"),
     "scan": Schedule("", (*_SWEEP, "recurrence.h"), "sweep"),
-    "recurrence": Schedule("", (*_SWEEP, "precise.h", "recurrence.h"), "recurrence"),
     "sort": Schedule("ops/sort/argsort.c.j2", (*_SWEEP, "sort.h"), "sweep", batched=True),
     "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
     "attention": Schedule(

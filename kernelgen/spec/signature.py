@@ -68,6 +68,8 @@ def _read_dtypes(tensors: Table, name: str) -> tuple[tuple[DType, ...], str | No
         if written == "out" or (isinstance(model, str) and model in tensors and not find_dtype(model)):
             raise table.error("dtype", f'"{written}" must be an input that lists its own dtypes')
         return _read_dtypes(tensors, written)[0], written
+    if not written and table.get("weights", bool, False):
+        return tuple(dtype for dtype in DTYPES.values() if dtype.name not in ("i32", "i64")), None
     if not written:
         raise table.error("dtype", "is missing")
     dtypes = []

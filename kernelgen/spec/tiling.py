@@ -1,8 +1,9 @@
 """Reads a spec's sizes, tiles, VTCM buffers, paths and variants."""
 
+from collections.abc import Sequence
 from itertools import product
 
-from kernelgen.spec.expression import Expr, Number, names_in
+from kernelgen.spec.expression import Call, Expr, Name, Number, names_in
 from kernelgen.spec.integers import FUNCTIONS, evaluate
 from kernelgen.spec.model import Buffer, Route, Shrink, Tile
 from kernelgen.spec.table import Table
@@ -55,18 +56,20 @@ def read_buffers(vtcm: Table, names: list[str]) -> tuple[Buffer, ...]:
     return tuple(buffers)
 
 
-def _read_shrink(table: Table, names: list[str], tiles: list[str]) -> tuple[Shrink, ...]:
-    steps = []
+def _read_shrink(table: Table, names: list[str], listed: Sequence[Tile], trusted: bool) -> tuple[Shrink, ...]:
+    steps, tiles = [], {tile.name: tile for tile in listed}
     for text in table.get("shrink", list, []):
-        condition = table.expression("shrink", text, FUNCTIONS, names + tiles).expr
+        condition = table.expression("shrink", text, FUNCTIONS, [*names, *tiles]).expr
         first = next(iter(names_in(condition)), "")
         if first not in tiles:
             raise table.error("shrink", f'"{text}" must begin with the tile that it shrinks')
+        if not trusted:  # It might go on holding when the tile can shrink no more.
+            condition = Call("and", (condition, Call(">", (Name(first), tiles[first].multiple))))
         steps.append(Shrink(first, condition))
     return tuple(steps)
 
 
-def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
+def read_routes(spec: Table, names: list[str], built_in: bool) -> tuple[Route, ...]:
     common, paths = _read_tiles(spec.table("tiling"), names), spec.table("paths")
     common_names, derived = [tile.name for tile in common], list(spec.table("derived"))
     if "WORKERS" not in common_names:
@@ -79,14 +82,12 @@ def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
         tile_names = [tile.name for tile in tiles]
         when, cost = _integer(path, "when", names, 1), _integer(path, "cost", names, 0)
         buffers = read_buffers(path.table("vtcm"), names + tile_names + derived)
-        shrink, coarse = (
-            _read_shrink(path, names + derived, tile_names),
-            _integer(path, "coarse", names + derived + tile_names, 0),
-        )
+        shrink = _read_shrink(path, names + derived, tiles, built_in)
+        coarse = _integer(path, "coarse", names + derived + tile_names, 0)
         routes.append(Route(name, when, cost, tiles, buffers, shrink, coarse))
     if routes:
         return tuple(routes)
-    shrink = _read_shrink(spec, names + derived, common_names)
+    shrink = _read_shrink(spec, names + derived, common, built_in)
     coarse = _integer(spec, "coarse", names + derived + common_names, 0)
     return (Route("main", Number(1), Number(1), tuple(common), (), shrink, coarse),)
 

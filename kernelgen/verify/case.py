@@ -8,6 +8,7 @@ import gguf
 import numpy as np
 
 from kernelgen.dtypes import DTYPES, Array, DType
+from kernelgen.errors import SpecError
 from kernelgen.run.tensors import Quantized, Value
 from kernelgen.spec.model import Spec
 
@@ -116,3 +117,16 @@ def nmse(got: Array, want: Array) -> float:
         return np.inf
     error, energy = np.sum((got[finite] - want[finite]) ** 2), np.sum(want[finite] ** 2)
     return float(error / energy) if energy else np.inf if error else 0.0
+
+
+def arguments_of(
+    spec: Spec, given: Mapping[str, Value | None], scalars: Mapping[str, float]
+) -> tuple[tuple[Value | None, ...], dict[str, object]]:
+    """As the Python API takes them."""
+    keywords: dict[str, object] = {s.name: scalars[s.name] for s in spec.scalars if s.sent_in != "out.type"}
+    keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword}
+    return tuple(given[t.name] for t in spec.inputs if not t.keyword), keywords
+
+
+def cases_needed(spec: Spec) -> SpecError:
+    return SpecError(f"{spec.file}: verify.cases: is needed, since no usual size meets the requirements")

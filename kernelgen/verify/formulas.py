@@ -8,13 +8,22 @@ from typing import cast
 import numpy as np
 
 from kernelgen.dtypes import Array, DType
-from kernelgen.errors import SpecError
 from kernelgen.references.formula import apply, evaluate_formula
 from kernelgen.run.call import bind
 from kernelgen.spec.expression import Name, names_in
 from kernelgen.spec.integers import MACHINE_NAMES, evaluate
 from kernelgen.spec.model import RANK, Spec, Tensor
-from kernelgen.verify.case import BOUND, Case, Problem, as_view, exact, rounded_bound, usual_scalars
+from kernelgen.verify.case import (
+    BOUND,
+    Case,
+    Problem,
+    arguments_of,
+    as_view,
+    cases_needed,
+    exact,
+    rounded_bound,
+    usual_scalars,
+)
 from kernelgen.verify.conditioning import Operate, leeway
 from kernelgen.verify.references import reference_of
 
@@ -34,12 +43,9 @@ class Draw:
         spec, sizes = self.spec, self._sizes()
         given = {t.name: self._tensor(t, sizes, rng) if self.optional or not t.optional else None for t in spec.inputs}
         scalars = usual_scalars(self.spec, self.scalars)
-        keywords = scalars | {t.name: given[t.name] for t in spec.inputs if t.keyword}
-        tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
-        call, values = (
-            bind(spec, tensors, keywords),
-            {name: None if x is None else exact(x) for name, x in given.items()},
-        )
+        tensors, keywords = arguments_of(spec, given, scalars)
+        call = bind(spec, tensors, keywords)
+        values = {name: None if x is None else exact(x) for name, x in given.items()}
         reference, own = reference_of(spec), partial(own_formula, spec, values, scalars, sizes)
         with np.errstate(all="ignore"):
             want = np.asarray(reference(*values.values(), **scalars) if reference else own(apply), np.float64)
@@ -126,7 +132,7 @@ def own_formula(
 def cases(spec: Spec) -> Iterator[Case]:
     allowed = [case for case in _all_cases(spec) if cast(Draw, case.make).is_allowed()]
     if not allowed:
-        raise SpecError(f"{spec.file}: verify.cases: is needed, since no usual size meets the requirements")
+        raise cases_needed(spec)
     yield from allowed if any(case.quick for case in allowed) else [replace(allowed[0], quick=True), *allowed[1:]]
 
 

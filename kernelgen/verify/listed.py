@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelgen.arch import ARCHS
 from kernelgen.dtypes import Array, DType
-from kernelgen.errors import KernelError, SpecError
+from kernelgen.errors import KernelError
 from kernelgen.plan.explain import Setting, resolve
 from kernelgen.references.formula import apply
 from kernelgen.run.call import bind
@@ -19,7 +19,9 @@ from kernelgen.verify.case import (
     BOUND,
     Case,
     Problem,
+    arguments_of,
     as_view,
+    cases_needed,
     exact,
     nmse,
     random_stored,
@@ -47,11 +49,8 @@ class Sample:
         }
         chosen = {name: value for name, value in self.settings.items() if not isinstance(value, str)}
         scalars = usual_scalars(spec, resolved.values | chosen)
-        keywords: dict[str, object] = {s.name: scalars[s.name] for s in spec.scalars if s.sent_in != "out.type"}
-        keywords |= {t.name: given[t.name] for t in spec.inputs if t.keyword} | {
-            "dtype": resolved.tensors["out"][0].name
-        }
-        tensors = tuple(given[t.name] for t in spec.inputs if not t.keyword)
+        tensors, keywords = arguments_of(spec, given, scalars)
+        keywords["dtype"] = resolved.tensors["out"][0].name
         call, reference = bind(spec, tensors, keywords), reference_of(spec)
 
         def wanted(dtype: type) -> Array:
@@ -103,7 +102,7 @@ def cases(spec: Spec) -> Iterator[Case]:
     ones: dict[str, Setting] = {name: 1 for name in spec.symbols if not names_in(dict(spec.example).get(name, _ONE))}
     listed = list(spec.cases or _edge_settings(spec))
     if not listed:
-        raise SpecError(f"{spec.file}: verify.cases: is needed, since no usual size meets the requirements")
+        raise cases_needed(spec)
     for settings in listed:
         yield Case(label_of(settings), Sample(spec, ones | settings), quick=settings is listed[0])
     yield Case(f"views, {label_of(listed[0])}", Sample(spec, ones | listed[0], views=True))

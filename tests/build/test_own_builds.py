@@ -56,6 +56,17 @@ def test_a_wrong_template_shows_the_smallest_failing_case_and_how_to_repeat_it(o
     assert "To repeat it: kernelgen verify steps" in done.stdout
 
 
+@pytest.mark.parametrize("gradual", ["true", "false"])
+def test_a_tile_that_never_fits_stops_shrinking(own, gradual):
+    spec = own / "steps.toml"
+    edit(spec, "[tiling]", f"[tiling]\nSPARE = {{ start = 96, multiple = 32, gradual = {gradual} }}")
+    edit(spec, "[vtcm]", '[vtcm]\nspare = "SPARE * 1048576"')
+    edit(spec, "shrink = [", 'shrink = ["SPARE > 0", ')
+    for command in ("explain", "verify"):
+        done = kernelgen(command, "steps", "--specs", own)
+        assert done.returncode and "the smallest tile needs" in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [

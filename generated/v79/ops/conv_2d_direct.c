@@ -264,7 +264,7 @@ static void fetch_weights(struct lane *lane, uint32_t first, uint32_t side) {
 
 static void tile_weights(struct lane *lane) {
     const struct job *job = lane->job;
-    const uint32_t pitch = lane->depth * VECTOR_BYTES, step = job->WORKERS * WEIGHT_ROWS, last = lane->depth - 1;
+    const uint32_t pitch = lane->depth * VECTOR_BYTES, step = job->WORKERS * WEIGHT_ROWS;
     uint32_t first = lane->worker->index * WEIGHT_ROWS;
     fetch_weights(lane, first, 0);
     for (uint32_t side = 0; first < round_up(lane->outputs, TILE_SIDE); first += step, side ^= 1) {
@@ -275,8 +275,7 @@ static void tile_weights(struct lane *lane) {
         dma_wait(lane->dma, arrival);
         panel_to_f32(staged, pitch, rows, lane->k, job->w->type, false);
         for (uint32_t r = 0; r < rows; r++)
-            store_at(staged + r * pitch, last,
-                     Q6_V_vand_QV(first_bytes(4 * lane->k), load_at(staged + r * pitch, last)));
+            clear_past(staged + r * pitch, 4 * lane->k);
         panel_fill(staged + rows * pitch, (WEIGHT_ROWS - rows) * pitch / 4, Q6_V_vzero());
         for (uint32_t r = 0; r < WEIGHT_ROWS; r += 2)
             tile_row_pair(job->w_tiles, job->magnitudes, first + r, lane->depth, staged + r * pitch,

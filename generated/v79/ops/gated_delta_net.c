@@ -3,7 +3,6 @@
 #include "elementary.h"
 #include "gather.h"
 #include "panel.h"
-#include "precise.h"
 #include "q8_0.h"
 #include "recurrence.h"
 #include "sweep.h"
@@ -165,6 +164,8 @@ static status choose_tiles(struct job *job) {
 }
 
 /* For each token: the state decays, is corrected so that it gives v for k, and is read with q. */
+#include "precise.h"
+
 /* What one worker has. */
 struct lane {
     const struct job *job;

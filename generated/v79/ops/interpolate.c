@@ -247,9 +247,7 @@ static bool list_permutes(struct lane *lane, uint32_t n) {
         HVX_Vector offsets = load_at(table, 2 * i), step = Q6_Vw_vsub_VwVw(Q6_V_vror_VR(offsets, 4), offsets);
         apart = Q6_V_vor_VV(apart, Q6_V_vand_QV(first_bytes(VECTOR_BYTES - 4), step));
     }
-    for (int32_t bytes = 4; bytes < VECTOR_BYTES; bytes *= 2)
-        apart = Q6_V_vor_VV(apart, Q6_V_vror_VR(apart, bytes));
-    if (n > MOST_WINDOWS || first_word(apart) & ~4u)
+    if (n > MOST_WINDOWS || first_word(or_across(apart)) & ~4u)
         return false;
     for (uint32_t i = 0; i < n; i++) {
         const HVX_Vector own = Q6_Vw_vasl_VwR(word_ramp(), 2), offsets = load_at(table, 2 * i);

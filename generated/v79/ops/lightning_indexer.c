@@ -140,7 +140,6 @@ struct lane {
     atomic_bool *failed;
     uint32_t tokens[2][2]; /* The first token and the stream whose queries were last fetched, and last tiled. */
 };
-
 static void prepare(struct lane *lane) {
     lane->tokens[0][0] = lane->tokens[1][0] = UINT32_MAX;
     store_bias(lane->buffers.bias, splat_u32(F16_ONE));
@@ -178,7 +177,7 @@ static void tile_queries(struct lane *lane, uint32_t tokens, uint32_t side) {
     for (uint32_t t = 0; t < tokens; t++) {
         const uint8_t *q = side_of(b->staged_q, job->QUERIES, side) + t * H * pitch;
         uint8_t *w = side_of(b->staged_w, job->BT * job->W_PITCH, side) + t * job->W_PITCH;
-        store_at(w, (H - 1) / F32_LANES, Q6_V_vand_QV(first_bytes(4 * H), load_at(w, (H - 1) / F32_LANES)));
+        clear_past(w, 4 * H);
         HVX_Vector of_q = magnitude_of(q, H * depth), of_w = magnitude_of(w, ceil_div(H, F32_LANES));
         store_at(b->magnitudes, t, f32_mul(of_q, of_w));
         of_q = inverse_of_power(of_q), of_w = inverse_of_power(of_w);
@@ -205,17 +204,13 @@ static hmx_ticket multiply_keys(struct lane *lane, const struct box *tile, uint3
                    depth = job->D / TILE_SIDE;
     uint8_t *rows = side_of(lane->buffers.staged_k, job->BK * pitch, side) + strip * TILE_SIDE * pitch;
     uint8_t *tiles = side_of(lane->buffers.k_tiles, round_up(depth, 2) * TILE_BYTES, strip % 2);
-    struct row_table table;
     for (uint32_t r = 0; job->k->type == HTP_TYPE_Q8_0 && r < count; r++)
         q8_0_expand_row(rows + r * pitch, job->D);
     if (job->k->type != HTP_TYPE_F16 && job->k->type != HTP_TYPE_Q8_0) {
         panel_to_f32(rows, pitch, count, job->D, job->k->type, false);
         panel_from_f32(rows, pitch, count, job->D, HTP_TYPE_F16);
     }
-    list_rows(&table, pitch, count);
-    for (uint32_t i = 0; i < depth; i += 2)
-        transpose_words(tiles + i * TILE_BYTES, tiles + (i + 1) * TILE_BYTES, VECTOR_BYTES, rows + i * 64, &table,
-                        splat_u32(~0u));
+    tile_transposed(tiles, rows, pitch, count, job->D);
     return multiply_tiles(lane->worker->hmx, job->HAS_HMX, &(struct hmx_job){
         .activations = lane->buffers.q_tiles, .activation_stride = depth * TILE_BYTES, .weights = tiles,
         .bias = lane->buffers.bias,

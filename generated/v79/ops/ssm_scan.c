@@ -3,7 +3,6 @@
 #include "elementary.h"
 #include "gather.h"
 #include "panel.h"
-#include "precise.h"
 #include "q8_0.h"
 #include "recurrence.h"
 #include "sweep.h"
@@ -172,6 +171,8 @@ static status choose_tiles(struct job *job) {
 }
 
 /* Mamba's scan. The heads that share B and C form a group, and the lanes run through their rows. */
+#include "precise.h"
+
 /* What one worker has. */
 struct lane {
     const struct job *job;

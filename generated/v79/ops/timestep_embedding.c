@@ -93,7 +93,9 @@ struct lane {
     struct dma *dma;
     struct buffers buffers;
     atomic_bool *failed;
+    struct frequency ratio;
 };
+static void prepare(struct lane *lane) { lane->ratio = ratio_of((float)lane->job->max_period, lane->job->HALF); }
 
 static struct box find_share(const struct job *job) {
     struct box share = share_of(job->op, job->out, (struct cuts){ {0, 1, 1, 1} });
@@ -107,8 +109,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
 }
 
 /* Turns for each unit of time: in units of 2^-32, and then the next 24 bits. */
-static struct two_vectors frequencies_from(const struct job *job, uint32_t first) {
-    const struct frequency ratio = ratio_of((float)job->max_period, job->HALF);
+static struct two_vectors frequencies_from(struct frequency ratio, uint32_t first) {
     struct frequency own = ONE_RADIAN;
     for (struct frequency power = ratio; first; first /= 2, power = times(power, power))
         own = first % 2 ? times(own, power) : own;
@@ -124,7 +125,7 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     uint8_t *cosines = side_of(lane->buffers.waves, 2 * job->BR * VECTOR_BYTES, side),
             *sines = cosines + job->BR * VECTOR_BYTES;
-    const struct two_vectors rate = frequencies_from(job, tile->first[0]);
+    const struct two_vectors rate = frequencies_from(lane->ratio, tile->first[0]);
     const HVX_Vector coarse = Q6_Vsf_equals_Vw(rate.lo), fine = f32_mul(Q6_Vsf_equals_Vw(rate.hi), splat_f32(0x1p-24f));
     const HVX_Vector steps = load_at(lane->buffers.times, side), wholes = Q6_Vw_equals_Vsf(steps);
     /* Through fixed point, since before v79 a difference is only as exact as its operands. */
@@ -165,6 +166,7 @@ static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     struct lane lane = {.job = team->job, .worker = worker, .dma = &worker->dma, .failed = &team->failed};
     lane.buffers = buffers_of(team->job, worker);
+    prepare(&lane);
     sweep_tiles(&team->sweep, worker, team->n_workers, &lane);
 }
 
