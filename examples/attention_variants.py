@@ -17,10 +17,8 @@ PRECISIONS = (("plain", "hmx"), ("compensated", "hmx"), ("compensated", "hvx"))
 
 def tensors(heads: int, dk: int, dv: int, history: int) -> list[Any]:
     """They lie in memory as [position, head, dim]."""
-    rng, shapes = (
-        np.random.default_rng(0),
-        ((ROWS, dk, np.float32), (history, dk, np.float16), (history, dv, np.float16)),
-    )
+    rng = np.random.default_rng(0)
+    shapes = ((ROWS, dk, np.float32), (history, dk, np.float16), (history, dv, np.float16))
     return [rng.standard_normal((n, heads, dim), np.float32).astype(dtype).swapaxes(0, 1) for n, dim, dtype in shapes]
 
 

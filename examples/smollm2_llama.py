@@ -103,20 +103,8 @@ def check(folder: Path, format_name: str, tokens: int, splits: list[str]) -> boo
         return float(re.findall(r"PPL = ([\d.]+)", done.stdout + done.stderr)[-1])
 
     perplexity = {name: perplexity_on(device) for name, device in DEVICES.items()}
-    answer = llama(
-        "llama-completion",
-        *model,
-        *DEVICES["kernelgen"],
-        "-v",
-        "-no-cnv",
-        "--no-display-prompt",
-        "--temp",
-        0,
-        "-n",
-        8,
-        "-p",
-        PROMPT,
-    )
+    question = ("-v", "-no-cnv", "--no-display-prompt", "--temp", 0, "-n", 8, "-p", PROMPT)
+    answer = llama("llama-completion", *model, *DEVICES["kernelgen"], *question)
     change, strays = perplexity["kernelgen"] / perplexity["CPU"] - 1, ops_on_the_cpu(answer.stderr)
     print(f"{format_name}: perplexity {perplexity['kernelgen']:.3f}, CPU {perplexity['CPU']:.3f} ({change:+.2%})")
     print(f"  ops left on the CPU: {', '.join(sorted(strays)) or 'none'}\n  answer: {answer.stdout.strip()}")

@@ -11,19 +11,18 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("source", ["a wheel from the sdist", "git"])
 def test_the_installed_package_does_the_main_job_from_any_folder_and_stays_unchanged(tmp_path, source):
-    """The dependencies are borrowed from this environment, since the compiler alone is 400 MB."""
-    environment, work, package = tmp_path / "env", tmp_path / "some földer", f"git+{ROOT.as_uri()}"
+    """The wheel brings its own dependencies. The other borrows ours, since the compiler alone is 400 MB."""
+    environment, work = tmp_path / "env", tmp_path / "some földer"
     work.mkdir()
-    if source != "git":
-        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
-        (package,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q", "--no-deps", package],
-        check=True,
-    )
     (site,) = environment.glob("lib/*/site-packages")
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    install = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q"]
+    if source == "git":
+        subprocess.run([*install, "--no-deps", f"git+{ROOT.as_uri()}"], check=True)
+        (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    else:
+        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
+        subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
     installed = sorted(site.rglob("*"))
 
     def run(program, *arguments):

@@ -52,6 +52,14 @@ def test_before_v79_qfloat_rounds_to_odd_so_exact_sums_are_not():
     assert (add_and_multiply("v75", operands)[0] != 1.5).all()
 
 
+def test_v81_subtracts_a_qfloat_from_an_ieee_value():
+    lines = "v0 = vmem(%0+#0)\\n v1 = vmem(%0+#1)\\n v2.qf32 = vmpy(v1.sf,v1.sf)\\n"
+    lines += "v3.qf32 = vsub(v0.sf,v2.qf32)\\n v4.sf = v3.qf32\\n vmem(%0+#0) = v4"
+    assembly = f'__asm__ volatile("{lines}" : : "r"(data) : "v0", "v1", "v2", "v3", "v4", "memory");'
+    source, operands = SOURCE.replace("store_at(data, 0, f32_add(a, b));", assembly), np.float32([10, 3]).repeat(32)
+    assert (run_probe(probe_image(source, "v81", "sim"), 0, operands.tobytes())[:128].view(np.float32) == 1).all()
+
+
 def test_qf16_loses_a_product_far_below_the_normal_range():
     operands = np.repeat(np.float16([[2**-10], [2**-10]]), 64, axis=1)
     assert (operands[0] * operands[1]).all()

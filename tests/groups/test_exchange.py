@@ -25,11 +25,8 @@ def library():
 
 class Ranks:
     def __init__(self, count, dtype=np.float32):
-        self.count, self.group, self.memory = (
-            count,
-            Group(replace(library(), devices=count), 2, 1 << 20),
-            SharedBuffer(16 * SLOT),
-        )
+        self.count, self.memory = count, SharedBuffer(16 * SLOT)
+        self.group = Group(replace(library(), devices=count), 2, 1 << 20)
         self.group.share(self.memory)
         size, number = dtype().itemsize, ABI[f"HTP_TYPE_F{8 * dtype().itemsize}"]
         self.arrays = [

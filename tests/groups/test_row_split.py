@@ -102,9 +102,9 @@ def test_several_weights_are_shared_out_together(rng):
 
 
 @pytest.mark.parametrize("devices", [1, 2])
-@pytest.mark.parametrize(("rows", "w_type"), [(1, "q4_0"), (5, "q4_0"), (5, "f16")])
+@pytest.mark.parametrize(("rows", "w_type"), [(1, "q4_0"), (5, "q4_0"), (5, "f16"), (300, "q4_0")])
 def test_a_product_may_replace_its_activations(devices, rows, w_type, rng):
-    problem = Product(m=1024, k=1024, n=rows, w_type=w_type)(rng)
+    problem = Product(m=2048, k=2048, n=rows, w_type=w_type)(rng)
     with npu_for("mul_mat", devices=devices) as npu:
         npu.run("mul_mat", *problem.tensors)
         device = npu._devices[0]

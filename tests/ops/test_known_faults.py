@@ -53,14 +53,29 @@ def test_any_k_with_any_budget(shape, threads, vtcm):
         assert_solves(npu, "mul_mat", shape(np.random.default_rng(2)))
 
 
+@settings(max_examples=12)
+@given(
+    st.builds(
+        Product,
+        st.sampled_from([33, 200, 1300, 2100]),
+        st.sampled_from([1056, 1344, 2080, 2900]),
+        st.sampled_from([256, 300, 530]),
+        st.sampled_from(["q4_0", "q2_k", "f16"]),
+    ),
+    st.integers(1, 6),
+    st.integers(256 << 10, 8 << 20),
+)
+def test_k_in_chunks_with_any_budget(shape, threads, vtcm):
+    with kernelgen.load(threads=threads, vtcm=vtcm) as npu:
+        assert_solves(npu, "mul_mat", shape(np.random.default_rng(2)))
+
+
 @pytest.mark.parametrize("op", ["add", "rms_norm", "cont", "mul_mat"])
 def test_strides_over_64_kib_on_v73(op, rng):
     npu, wide = kernelgen.load("v73"), np.zeros((5, 20000), np.float32)
     wide[:, :70] = rng.normal(size=(5, 70))
-    tensors, keywords = (
-        [wide[:, :70]] * (2 if op in ("add", "mul_mat") else 1),
-        {"eps": 1e-5} if op == "rms_norm" else {},
-    )
+    tensors = [wide[:, :70]] * (2 if op in ("add", "mul_mat") else 1)
+    keywords = {"eps": 1e-5} if op == "rms_norm" else {}
     assert (npu.run(op, *tensors, **keywords) == npu.run(op, *(t.copy() for t in tensors), **keywords)).all()
 
 

@@ -136,10 +136,8 @@ def test_fuzzed_batches_are_all_answered(client):
     edges = [0, 1, 2, 3, 31, 33, 128, 4096, 0xFFFF, 1 << 16, 1 << 22, 2**31 - 1, 2**31, 2**32 - 1]
     block = client.batch.block()
     for sequence in range(1500):
-        words, request = (
-            np.frombuffer(block, np.uint32).copy(),
-            np.frombuffer(client.batch.request(sequence), np.uint32).copy(),
-        )
+        words = np.frombuffer(block, np.uint32).copy()
+        request = np.frombuffer(client.batch.request(sequence), np.uint32).copy()
         for _ in range(rng.integers(1, 4)):
             target, first = (request, 2) if rng.random() < 0.05 else (words, 0)
             at = rng.integers(first, len(target))

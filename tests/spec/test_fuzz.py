@@ -13,26 +13,8 @@ from kernelgen.spec.formula import REDUCTIONS, UNARY
 from kernelgen.spec.load import load_specs
 from kernelgen.verify import cases_of, verify
 
-NAMES = [
-    "a",
-    "b",
-    "x",
-    "int",
-    "gamma",
-    "N",
-    "S",
-    "E",
-    "I",
-    "job",
-    "op",
-    "p",
-    "float",
-    "NULL",
-    "tables",
-    "i",
-    "r",
-    "main",
-]
+NAMES = ["a", "b", "x", "int", "gamma", "N", "S", "E", "I"]
+NAMES += ["job", "op", "p", "float", "NULL", "tables", "i", "r", "main"]  # The generated C has these too.
 NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e-3", "7.25", "1e30"]
 
 

@@ -117,36 +117,17 @@ def test_a_mistake_is_reported_with_its_place(tmp_path, old, new, message):
         load_specs(write(tmp_path, a=LEAKY_GATE.replace(old, new)))
 
 
+VALUES = ["1", "[]", "[[1]]", "{}", '"a"', '""', "true", "nan", '["R"]', '"a if b else 1"', '"stencil"']
+VALUES += ["{ shape = 1 }", "{ type = [] }", "{ shape = [1], dtype = [1] }", '{ shape = ["R", "C"], dtype = "f32" }']
+
+
 @settings(max_examples=400)
 @given(st.data())
 def test_no_edit_gives_a_traceback(tmp_path_factory, data):
     text = data.draw(st.sampled_from([LEAKY_GATE, CENTRED_NORM]))
     lines, at = text.split("\n"), data.draw(st.integers(0, 14))
-    key = data.draw(
-        st.sampled_from(
-            [lines[at].partition("=")[0] or "x", "out", "tensors", "extends", "sizes", "verify.a", "opcode", "require"]
-        )
-    )
-    value = data.draw(
-        st.sampled_from(
-            [
-                "1",
-                "[]",
-                "[[1]]",
-                "{}",
-                '"a"',
-                '""',
-                "true",
-                "nan",
-                '["R"]',
-                "{ shape = 1 }",
-                "{ type = [] }",
-                '"a if b else 1"',
-                "{ shape = [1], dtype = [1] }",
-                '{ shape = ["R", "C"], dtype = "f32" }',
-            ]
-        )
-    )
+    keys = [lines[at].partition("=")[0] or "x", "out", "tensors", "extends", "sizes", "verify.a", "opcode", "require"]
+    key, value = data.draw(st.sampled_from([*keys, "family"])), data.draw(st.sampled_from(VALUES))
     lines[at] = f"{key} = {value}"
     with contextlib.suppress(kernelgen.SpecError):
         spec = load_specs(write(tmp_path_factory.mktemp("s"), a="\n".join(lines)))[-1]

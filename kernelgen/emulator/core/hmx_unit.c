@@ -136,7 +136,7 @@ static inline uint32_t convert(float sum, int c, float least) {
     return half_from_double(value < least ? least : value, 0x7C00);
 }
 
-void hmx_unit_store(const void *thread, uint64_t address, bool retain, bool positive_only) {
+void hmx_unit_store(const void *thread, uint64_t address, bool positive_only) {
     check_lock(thread);
     check_operand(address, TILE_BYTES, "output");
     if (!bias_known || !accumulator_known)
@@ -148,6 +148,5 @@ void hmx_unit_store(const void *thread, uint64_t address, bool retain, bool posi
         for (int c = 0; c < SIDE; c++)
             tile[p * SIDE + c] = convert(accumulator.at[2 * p][c], c, least) |
                                  convert(accumulator.at[2 * p + 1][c], c, least) << 16;
-    if (!retain)
-        memset(&accumulator, 0, sizeof accumulator);
+    memset(&accumulator, 0, sizeof accumulator);
 }

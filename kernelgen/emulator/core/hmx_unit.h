@@ -15,5 +15,5 @@ void hmx_unit_load_bias(const void *thread, uint64_t address);
 unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t activation_range, bool deep,
                            uint64_t weight, uint32_t weight_range);
 
-/* Converts the accumulator, stores it, and clears it unless told to retain it. */
-void hmx_unit_store(const void *thread, uint64_t address, bool retain, bool positive_only);
+/* Converts the accumulator, stores it, and clears it. */
+void hmx_unit_store(const void *thread, uint64_t address, bool positive_only);

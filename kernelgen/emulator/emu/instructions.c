@@ -50,7 +50,7 @@ void dma_poll(void) {
 
 void hmx_clear(void) { hmx_unit_clear(backend_thread()); }
 void hmx_load_bias(const void *bias) { hmx_unit_load_bias(backend_thread(), space_address(bias)); }
-void hmx_store(void *tile) { hmx_unit_store(backend_thread(), space_address(tile), false, false); }
+void hmx_store(void *tile) { hmx_unit_store(backend_thread(), space_address(tile), false); }
 
 void hmx_multiply(const void *activations, const void *weights, uint32_t tiles) {
     uint32_t range = tiles * 2048 - 1;

@@ -27,14 +27,13 @@ static inline void *scalar_place(struct thread *t, uint32_t address, uint32_t by
     return space_pointer(address);
 }
 
-#define LOAD(type) \
-    HANDLER(load_##type) { set_target(t, s, (uint64_t)*(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), false)); }
-#define STORE(type) \
-    HANDLER(store_##type) { *(type *)scalar_place(t, address_from(t, s, 0), sizeof(type), true) = (type)scalar(t, &s->is.sources[3]); }
+#define PLACE(type, is_store) (type *)scalar_place(t, address_from(t, s, 0), sizeof(type), is_store)
+#define LOAD(type) HANDLER(load_##type) { set_target(t, s, (uint64_t)*PLACE(type, false)); }
+#define STORE(type) HANDLER(store_##type) { *PLACE(type, true) = (type)scalar(t, &s->is.sources[3]); }
 LOAD(int8_t) LOAD(uint8_t) LOAD(int16_t) LOAD(uint16_t) LOAD(uint32_t) LOAD(uint64_t)
 STORE(uint8_t) STORE(uint16_t) STORE(uint32_t) STORE(uint64_t)
 
-HANDLER(store_high_half) { *(uint16_t *)scalar_place(t, address_from(t, s, 0), 2, true) = (uint16_t)(SOURCE(3) >> 16); }
+HANDLER(store_high_half) { *PLACE(uint16_t, true) = (uint16_t)(SOURCE(3) >> 16); }
 
 HANDLER(load_locked) {
     t->reserved_address = SOURCE(0);

@@ -49,12 +49,8 @@ void program_load(const char *path) {
     struct { uint32_t n_packets, n_steps, n_names, start, bytes, entry; } *header = take(file, 1, sizeof *header);
     struct { uint8_t n_steps, flags; uint16_t function; } *packets = take(file, header->n_packets, sizeof *packets);
     struct encoded_step *encoded = take(file, header->n_steps, sizeof *encoded);
-    program = (struct program){calloc(header->n_packets, sizeof(struct packet)),
-                               header->n_packets,
-                               header->entry,
-                               header->start,
-                               header->bytes,
-                               NULL};
+    program = (struct program){.n_packets = header->n_packets, .entry = header->entry, .start = header->start,
+                               .bytes = header->bytes, .packets = calloc(header->n_packets, sizeof(struct packet))};
     if (space_map(header->bytes, -1, false) != header->start ||
         fread(space_pointer(header->start), header->bytes, 1, file) != 1)
         fault("cannot place the program at 0x%x", header->start);

@@ -51,7 +51,8 @@ static void open_timeline(const char *path) {
     fputs("[{\"ph\": \"M\", \"pid\": 1, \"name\": \"process_name\", \"args\": {\"name\": \"NPU (modelled)\"}}",
           timeline);
     for (unsigned track = 0; track < N_TRACKS; track++)
-        fprintf(timeline, ",\n{\"ph\": \"M\", \"pid\": 1, \"tid\": %u, \"name\": \"thread_name\", \"args\": {\"name\": \"%s %u\"}}",
+        fprintf(timeline,
+                ",\n{\"ph\": \"M\", \"pid\": 1, \"tid\": %u, \"name\": \"thread_name\", \"args\": {\"name\": \"%s %u\"}}",
                 track, track < TRACK_DMA ? "thread" : track < TRACK_HMX ? "DMA of thread" : "HMX", track % TRACK_DMA);
 }
 

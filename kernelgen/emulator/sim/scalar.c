@@ -33,11 +33,8 @@ static struct division prepare_division(float n, float d) {
     if (!isfinite(n) || !isfinite(d) || n == 0 || d == 0)
         return (struct division){n / d, 1, 0};
     int gap = ilogbf(n) - ilogbf(d), exponent = gap > 126 ? 126 : gap < -126 ? -126 : gap, rest = gap - exponent;
-    return (struct division){ldexpf(n, (rest > 40    ? 40
-                                        : rest < -40 ? -40
-                                                     : rest) -
-                                           ilogbf(n)),
-                             ldexpf(d, -ilogbf(d)), exponent};
+    rest = rest > 40 ? 40 : rest < -40 ? -40 : rest;
+    return (struct division){ldexpf(n, rest - ilogbf(n)), ldexpf(d, -ilogbf(d)), exponent};
 }
 
 static inline int64_t with_sign(uint64_t x, const struct operand *o) {
@@ -58,7 +55,8 @@ static inline void finish(struct thread *t, const struct step *s, uint64_t value
         const struct operand *in = s->is.sources;                                              \
         __attribute__((unused)) uint64_t a = scalar(t, in), b = scalar(t, in + 1), c = SOURCE(2), d = SOURCE(3); \
         __attribute__((unused)) int64_t sa = with_sign(a, in), sb = with_sign(b, in + 1);      \
-        __attribute__((unused)) float fa = bits_float((uint32_t)a), fb = bits_float((uint32_t)b), fc = bits_float((uint32_t)c); \
+        __attribute__((unused)) float fa = bits_float((uint32_t)a), fb = bits_float((uint32_t)b); \
+        __attribute__((unused)) float fc = bits_float((uint32_t)c);                            \
         finish(t, s, (uint64_t)(value));                                                       \
     }
 #include "scalar_ops.def"

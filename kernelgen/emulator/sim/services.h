@@ -22,7 +22,7 @@ static inline void service_return(struct thread *t, uint64_t result, double cycl
     jump_to(t, t->r[LR]);
 }
 
-/* With SERVICE(name, result) defined as each of these in turn, one list makes handlers and a table. */
+/* Given each of these in turn, one list of services makes their handlers and their table. */
 #define SERVICE_HANDLER(name, cycles, ...) HANDLER(serve_##name) { service_return(t, (uint64_t)(__VA_ARGS__), cycles); }
 #define SERVICE_FORM(name, cycles, ...) {"service " #name, serve_##name, NULL},
 

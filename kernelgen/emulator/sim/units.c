@@ -15,7 +15,7 @@ HANDLER(multiply) {
 HANDLER(store) {
     if (SOURCE(1))
         fault("an HMX store with a shape (0x%x) is not simulated", SOURCE(1));
-    hmx_unit_store(t, SOURCE(0), false, s->detail);
+    hmx_unit_store(t, SOURCE(0), s->detail);
     hmx_occupy(t, timing.hmx_store_cycles);
 }
 

@@ -39,6 +39,7 @@ static inline void hvx_store(void *address, HVX_Vector value) { hvx_memory_store
 static inline HVX_Vector hvx_load_unaligned(const void *address) {
     EMU_RETURN(hvx_memory_load_unaligned(&result, address));
 }
+
 static inline void hvx_await_scattered(void *vtcm) { (void)hvx_load(vtcm); }
 
 static inline void Q6_vmem_QRIV(HVX_VectorPred keep, void *address, HVX_Vector value) {

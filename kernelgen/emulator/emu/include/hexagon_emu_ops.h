@@ -53,7 +53,8 @@
 #define FLOAT_OP(name, assembly, operation, Result, result, left, right)                       \
     static inline Result Q6_##name(EMU_##left a, EMU_##right b) {                              \
         Result d;                                                                              \
-        qfloat_compute(d.q, &a, &b, (struct float_instruction){FLOAT_##operation, FLOAT_##result, FLOAT_##left, FLOAT_##right}); \
+        qfloat_compute(d.q, &a, &b,                                                            \
+                       (struct float_instruction){FLOAT_##operation, FLOAT_##result, FLOAT_##left, FLOAT_##right}); \
         return d;                                                                              \
     }
 #include "float_ops.def"

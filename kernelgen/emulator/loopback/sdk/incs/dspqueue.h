@@ -21,10 +21,11 @@ FASTRPC_API AEEResult dspqueue_create(int domain, uint32_t flags, uint32_t reque
 FASTRPC_API AEEResult dspqueue_close(dspqueue_t queue);
 FASTRPC_API AEEResult dspqueue_export(dspqueue_t queue, uint64_t *id);
 FASTRPC_API AEEResult dspqueue_write(dspqueue_t queue, uint32_t flags, uint32_t n_buffers,
-                                     struct dspqueue_buffer *buffers, uint32_t bytes, const uint8_t *message, uint32_t timeout_us);
+                                     struct dspqueue_buffer *buffers, uint32_t bytes, const uint8_t *message,
+                                     uint32_t timeout_us);
 FASTRPC_API AEEResult dspqueue_read(dspqueue_t queue, uint32_t *flags, uint32_t max_buffers, uint32_t *n_buffers,
                                     struct dspqueue_buffer *buffers, uint32_t max_bytes, uint32_t *bytes,
                                     uint8_t *message, uint32_t timeout_us);
 FASTRPC_API AEEResult dspqueue_read_noblock(dspqueue_t queue, uint32_t *flags, uint32_t max_buffers,
-                                            uint32_t *n_buffers, struct dspqueue_buffer *buffers, uint32_t max_bytes, uint32_t *bytes,
-                                            uint8_t *message);
+                                            uint32_t *n_buffers, struct dspqueue_buffer *buffers, uint32_t max_bytes,
+                                            uint32_t *bytes, uint8_t *message);
