@@ -8,10 +8,11 @@ from kernelgen.arch import ARCHS
 from kernelgen.bench.cases import OTHER, PREFILL, BenchCase
 from kernelgen.dtypes import DTYPES
 from kernelgen.plan.explain import Setting, resolve
+from kernelgen.references.rows import rms_norm
 from kernelgen.spec.integers import evaluate
 from kernelgen.spec.model import Spec
 from kernelgen.verify import attention, listed, moves
-from kernelgen.verify.case import Problem, exact
+from kernelgen.verify.case import BOUND, Problem, exact
 from kernelgen.verify.formulas import Draw
 
 WIDTH = 2048
@@ -48,6 +49,9 @@ _SETTINGS = {
     "tri": "batch_2=32 R=128 C=128 type=2",
 }
 
+# The host fuses these from two tensors, where other gates take the halves of one.
+_NEVER_HALVES = ("sigmoid_glu",)
+
 # Where a tensor gives only a shape, or the result is not in f32.
 _LEAST_BYTES = {"fill": 4 * PREFILL * WIDTH, "repeat": 4 * 5 * 128 * WIDTH, "top_k_mask": 64 * (4 * 8192 + 4 * 512)}
 
@@ -62,9 +66,18 @@ def _sorted(rng: np.random.Generator) -> Problem:
     return Problem((a,), {"order": 1}, np.argsort(-a).astype(np.float64), 0)
 
 
+def _normed(adds: bool, rng: np.random.Generator) -> Problem:
+    """The gain is one row, as in a model."""
+    a, gain, residual = (rng.standard_normal((rows, WIDTH), np.float32) for rows in (PREFILL, 1, PREFILL))
+    want = rms_norm(exact(a), eps=1e-5) * gain + adds * residual
+    return Problem((a, gain, residual)[: 2 + adds], {"eps": 1e-5}, want, BOUND)
+
+
 _ROWS = partial(moves.get_rows, "q8_0", np.int32, (1, 4096, WIDTH), PREFILL)
 _SPECIAL = (
     BenchCase("argsort", f"{PREFILL} x 128", OTHER, _sorted),
+    BenchCase("rms_norm_mul", f"{PREFILL} x {WIDTH}", OTHER, partial(_normed, False)),
+    BenchCase("rms_norm_mul_add", f"{PREFILL} x {WIDTH}", OTHER, partial(_normed, True)),
     BenchCase("cpy", f"{PREFILL} x {WIDTH} to f16", OTHER, _to_f16, 0, 6 * PREFILL * WIDTH),
     BenchCase("get_rows", f"{PREFILL} x {WIDTH} of q8_0", OTHER, _ROWS, 0,
               PREFILL * (4 * WIDTH + DTYPES["q8_0"].row_bytes(WIDTH))),
@@ -86,7 +99,7 @@ def case_of(spec: Spec) -> BenchCase | None:
         )
     if spec.formula and not spec.cases:
         shape = (PREFILL // 4, 4, WIDTH) if any(tensor.rows for tensor in spec.inputs) else (PREFILL, WIDTH)
-        draw = Draw(spec, shape, optional=not spec.views)
+        draw = Draw(spec, shape, optional=not spec.views or spec.name in _NEVER_HALVES)
         return BenchCase(spec.name, " x ".join(map(str, shape)), OTHER, draw, 0, _LEAST_BYTES.get(spec.name))
     if not (spec.cases or spec.reference):
         return None

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
@@ -26,14 +27,20 @@ class View:
     is_weight: bool
 
 
-Argument = View | int | float | tuple[int, ...] | None
+class Earlier:
+    """Stands for the result of the last step that had one."""
+
+
+Argument = View | Earlier | int | float | tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
-class Request:
+class Step:
+    """A call of a ggml function. A float argument goes as a C float."""
+
     function: str
-    arguments: tuple[tuple[str, Argument], ...]  # With their C types.
-    afterwards: tuple[tuple[str, View], ...]  # Functions that are given the result and one more tensor.
+    arguments: tuple[Argument, ...]
+    has_result: bool = True  # Or else it changes its first argument, and takes no context.
 
 
 class _InitParams(ctypes.Structure):
@@ -55,21 +62,26 @@ class _Ggml:
         result = function(*arguments)
         return c_void_p(result) if returns is c_void_p else result
 
-    def run(self, request: Request) -> tuple[bytes, dict[str, Any]] | None:
+    def run(self, steps: Sequence[Step]) -> tuple[bytes, dict[str, Any]] | None:
         """None if the host does not send this op to the NPU."""
         contexts = [self.call("init", _InitParams(1 << 22, None, True)) for _ in range(2)]
         stored: list[tuple[c_void_p, bytes]] = []
+        result = c_void_p()
 
-        def convert(c_type: str, value: Argument) -> object:
+        def convert(value: Argument) -> object:
+            if isinstance(value, Earlier):
+                return result
             if isinstance(value, View):
                 return self._tensor(contexts[value.is_weight], value, stored)
             if isinstance(value, tuple):
                 return ctypes.cast((c_int * len(value))(*value), POINTER(c_int))
-            return None if value is None else c_float(value) if c_type == "float" else c_int64(int(value))
+            return None if value is None else c_float(value) if isinstance(value, float) else c_int64(value)
 
-        result = self.call(request.function, contexts[0], *(convert(*argument) for argument in request.arguments))
-        for function, view in request.afterwards:
-            self.call(function, result, convert("", view))
+        for step in steps:
+            if step.has_result:
+                result = self.call(step.function, contexts[0], *map(convert, step.arguments))
+            else:
+                self.call(step.function, *map(convert, step.arguments))
         buffers = [self.call("backend_alloc_ctx_tensors", context, self.backend) for context in reversed(contexts)]
         try:
             if buffers[0]:

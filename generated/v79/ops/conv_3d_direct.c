@@ -172,7 +172,8 @@ static status choose_tiles(struct job *job) {
     for (bool fits; !(fits = vtcm_needed(job) <= job->op->vtcm_bytes) ||
          (job->BH * job->LINE > 2048 ||
           (job->BH * job->LINE > 64 && job->BH > 1 &&
-           job->TILES < (job->BH * job->LINE > 256 ? 4 : 1) * job->WORKERS * job->op->group.count));) {
+           job->TILES < (job->BH * job->LINE > 512 ? 4 :
+                         (job->BH * job->LINE > 256 ? 2 : 1)) * job->WORKERS * job->op->group.count));) {
         if (job->BH > 1 && job->BH * job->LINE > 256)
             job->BH = ceil_div(job->BH, 2);
         else if (job->BW > 256)

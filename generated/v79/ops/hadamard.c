@@ -84,30 +84,57 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
-/* The stages within a vector. The upper lane of a pair takes the difference. */
-ALWAYS_INLINE HVX_Vector transform_lanes(HVX_Vector x) {
+enum { GROUP = 4 };
+
+/* The stages within a vector, for `n` of them. The upper lane of a pair takes the difference. */
+ALWAYS_INLINE void transform_lanes(uint8_t *restrict out, const uint8_t *restrict in, uint32_t n, HVX_Vector scale) {
+    HVX_Vector x[GROUP];
+    UNROLL for (uint32_t u = 0; u < n; u++)
+        x[u] = f32_mul(load_at(in, u), scale);
     UNROLL for (uint32_t stage = 0; stage < 5; stage++) {
         HVX_Vector is_upper = f32_sign(Q6_Vw_vasl_VwR(word_ramp(), (int32_t)(31 - stage)));
-        x = f32_add(Q6_V_vxor_VV(x, is_upper), Q6_V_vdelta_VV(x, splat_u32(0x04040404u << stage)));
+        UNROLL for (uint32_t u = 0; u < n; u++)
+            x[u] = f32_add(Q6_V_vxor_VV(x[u], is_upper), Q6_V_vdelta_VV(x[u], splat_u32(0x04040404u << stage)));
     }
-    return x;
+    UNROLL for (uint32_t u = 0; u < n; u++)
+        store_at(out, u, x[u]);
+}
+
+/* One stage between two vectors, or two between four, which lie `distance` apart. */
+ALWAYS_INLINE void transform_vectors(uint8_t *first, uint32_t distance, uint32_t n) {
+    HVX_Vector x[GROUP];
+    UNROLL for (uint32_t u = 0; u < n; u++)
+        x[u] = load_at(first, u * distance);
+    UNROLL for (uint32_t apart = 1; apart < n; apart *= 2) {
+        UNROLL for (uint32_t pair = 0; pair < n / 2; pair++) {
+            const uint32_t u = pair + (pair & -apart);
+            const HVX_Vector lower = x[u], upper = x[u + apart];
+            x[u] = f32_add(lower, upper), x[u + apart] = f32_sub(lower, upper);
+        }
+    }
+    UNROLL for (uint32_t u = 0; u < n; u++)
+        store_at(first, u * distance, x[u]);
+}
+
+ALWAYS_INLINE void stage_between_vectors(uint8_t *rows, uint32_t vectors, uint32_t distance, uint32_t n) {
+    NO_UNROLL for (uint32_t set = 0; set < vectors / n; set++)
+        transform_vectors(rows + (set + (n - 1) * (set & -distance)) * VECTOR_BYTES, distance, n);
 }
 
 static void transform(const struct panel *p) {
     const uint32_t per_row = p->at.columns / F32_LANES, vectors = p->at.rows * per_row;
     const HVX_Vector scale = f32_rsqrt(splat_f32((float)p->at.columns));
-    const uint8_t *restrict in = p->in[0];
-    uint8_t *restrict out = p->out;
-    for (uint32_t i = 0; i < vectors; i++)
-        store_at(out, i, transform_lanes(f32_mul(load_at(in, i), scale)));
-    for (uint32_t distance = 1; distance < per_row; distance *= 2) {
-        for (uint32_t pair = 0; pair < vectors / 2; pair++) {
-            uint32_t i = pair + (pair & -distance);
-            HVX_Vector lower = load_at(out, i), upper = load_at(out, i + distance);
-            store_at(out, i, f32_add(lower, upper));
-            store_at(out, i + distance, f32_sub(lower, upper));
-        }
-    }
+    const uint8_t *in = p->in[0];
+    uint8_t *out = p->out;
+    uint32_t i = 0, distance = 1;
+    NO_UNROLL for (; i + GROUP <= vectors; i += GROUP)
+        transform_lanes(out + i * VECTOR_BYTES, in + i * VECTOR_BYTES, GROUP, scale);
+    NO_UNROLL for (; i < vectors; i++)
+        transform_lanes(out + i * VECTOR_BYTES, in + i * VECTOR_BYTES, 1, scale);
+    for (; 4 * distance <= per_row; distance *= 4)
+        stage_between_vectors(out, vectors, distance, 4);
+    if (distance < per_row)
+        stage_between_vectors(out, vectors, distance, 2);
 }
 
 static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,

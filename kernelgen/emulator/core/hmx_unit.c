@@ -7,7 +7,7 @@
 #include "shadow.h"
 #include "space.h"
 
-enum { SIDE = 32, TILE_BYTES = 2048, MAX_RUN = 32, PRODUCTS_PER_ADD = 8 };
+enum { SIDE = 32, TILE_BYTES = 2048, MAX_RUN = 32, PRODUCTS_PER_ADD = 8, ROW_BITS = 0x782 };
 
 typedef float floats __attribute__((vector_size(32)));
 typedef uint32_t words __attribute__((vector_size(32)));
@@ -92,6 +92,8 @@ static inline void accumulate_into(floats *total, const floats *sum) {
 }
 
 static void accumulate(const matrix *a, const matrix *w) {
+    if (!accumulator_known)
+        fault("HMX multiplies into an accumulator that was never cleared");
     for (int r = 0; r < SIDE; r += 2) {
         for (int first = 0; first < SIDE; first += PRODUCTS_PER_ADD) {
             floats sum[2][ROW_VECTORS] = {0};
@@ -114,8 +116,6 @@ unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t act
     check_operand(weight, 128, "weight");
     if (tiles > MAX_RUN || activation_range != tiles * TILE_BYTES - 1 || weight_range != activation_range)
         fault("HMX ranges 0x%x and 0x%x are not a run of 1 to 32 whole tiles", activation_range, weight_range);
-    if (!accumulator_known)
-        fault("HMX multiplies into an accumulator that was never cleared");
     shadow_read(activation, tiles * TILE_BYTES, "HMX");
     shadow_read(weight, tiles * TILE_BYTES, "HMX");
     for (unsigned t = 0; t < tiles && !chip.skips_float_arithmetic; t++) {
@@ -126,6 +126,31 @@ unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t act
     }
     count(&counters.hmx_tiles, tiles);
     return tiles;
+}
+
+/* The activation's low bits hold the first row, and its range the last channel and the way to the next tile. */
+double hmx_unit_multiply_window(const void *thread, uint64_t activation, uint32_t activation_range, uint64_t weight,
+                                uint32_t weight_range) {
+    const unsigned first = (activation >> 6 & 30) | (activation >> 1 & 1);
+    const unsigned channels = (activation_range >> 2 & 31) + 1, weight_bytes = channels * TILE_BYTES / SIDE;
+    const uint64_t tile = activation - (activation & ROW_BITS), next = tile + (activation_range & -TILE_BYTES);
+    check_lock(thread);
+    check_operand(tile, TILE_BYTES, "activation");
+    check_operand(weight, 128, "weight");
+    if ((activation_range & ROW_BITS) != ROW_BITS || channels % 4 || weight_range != weight_bytes - 1)
+        fault("an HMX window with the ranges 0x%x and 0x%x is not emulated", activation_range, weight_range);
+    if (!chip.skips_float_arithmetic) {
+        matrix both[2], a = {0}, w;
+        uint32_t weights[TILE_BYTES / 4] = {0};
+        unpack(&both[0], space_pointer(tile));
+        unpack(&both[1], space_pointer(first ? next : tile));
+        for (unsigned r = 0, from = first; r < SIDE; r++, from++)
+            memcpy(a.at[r], both[from / SIDE].at[from % SIDE], channels * sizeof(float));
+        unpack(&w, memcpy(weights, space_pointer(weight), weight_bytes));
+        accumulate(&a, &w);
+    }
+    count(&counters.hmx_tiles, 1);
+    return (double)channels / SIDE;
 }
 
 /* The converter keeps 14 bits of the sum, and a sticky bit, before it scales. */

@@ -12,6 +12,10 @@ HANDLER(multiply) {
     hmx_occupy(t, hmx_unit_multiply(t, SOURCE(0), SOURCE(1), s->detail, SOURCE(2), SOURCE(3)) * timing.hmx_tile_cycles);
 }
 
+HANDLER(multiply_window) {
+    hmx_occupy(t, hmx_unit_multiply_window(t, SOURCE(0), SOURCE(1), SOURCE(2), SOURCE(3)) * timing.hmx_tile_cycles);
+}
+
 HANDLER(store) {
     if (SOURCE(1))
         fault("an HMX store with a shape (0x%x) is not simulated", SOURCE(1));
@@ -49,6 +53,7 @@ const struct form unit_forms[] = {
     {"bias=mxmem2(R)", load_bias, NULL},
     {"activation.hf=mxmem(R,R);weight.hf=mxmem(R,R)", multiply, NULL},
     {"activation.hf=mxmem(R,R):deep;weight.hf=mxmem(R,R)", multiply, "deep"},
+    {"activation.hf=mxmem(R,R):single;weight.hf=mxmem(R,R)", multiply_window, NULL},
     {"mxmem(R,R):after.hf=acc", store, NULL},
     {"mxmem(R,R):after:pos.hf=acc", store, "positive"},
     {"dmlink(R,R)", link, NULL},
