@@ -277,13 +277,15 @@ static void list_taps(struct lane *lane, uint32_t channels) {
 static void fetch_weights(struct lane *lane, uint32_t first, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t size = tensor_element_bytes(job->w), pitch = lane->depth * VECTOR_BYTES;
+    const uint32_t channels = lane->k / job->TAPS;
+    const uint32_t rows = first < lane->outputs ? min_u32(lane->outputs - first, WEIGHT_ROWS) : 0;
+    uint8_t *staged = side_of(lane->buffers.staged_w, WEIGHT_ROWS * pitch, side);
+    first += lane->first_output;
     const struct strides strides = { {size, size * job->KX, size * job->KX * job->KY, size * job->TAPS} };
-    const struct box part = { {0, 0, 0, lane->first_channel}, {job->KX, job->KY, job->KZ, lane->k / job->TAPS} };
-    for (uint32_t r = 0; r < WEIGHT_ROWS && first + r < lane->outputs; r++) {
-        struct tensor kernel = *job->w;
-        kernel.data += (lane->first_output + first + r) * job->CHANNELS * job->w->nb[3];
-        fetch_part(lane->dma, lane->buffers.staged_w + (side * WEIGHT_ROWS + r) * pitch, strides, &kernel, part);
-    }
+    for (uint32_t r = 0; r < rows; r++)
+        fetch_part(lane->dma, staged + r * pitch, strides, job->w,
+                   (struct box){ {0, 0, 0, (first + r) * job->CHANNELS + lane->first_channel},
+                                {job->KX, job->KY, job->KZ, channels} });
 }
 
 static void tile_weights(struct lane *lane) {

@@ -95,6 +95,7 @@ ALWAYS_INLINE void transform_lanes(uint8_t *restrict out, const uint8_t *restric
         HVX_Vector is_upper = f32_sign(Q6_Vw_vasl_VwR(word_ramp(), (int32_t)(31 - stage)));
         UNROLL for (uint32_t u = 0; u < n; u++)
             x[u] = f32_add(Q6_V_vxor_VV(x[u], is_upper), Q6_V_vdelta_VV(x[u], splat_u32(0x04040404u << stage)));
+        SCHEDULE_BARRIER();
     }
     UNROLL for (uint32_t u = 0; u < n; u++)
         store_at(out, u, x[u]);

@@ -159,14 +159,32 @@ ALWAYS_INLINE void filter(uint8_t *restrict out, const uint8_t *tokens, const ui
     }
 }
 
-static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
+ALWAYS_INLINE HVX_Vector sums_of_neighbours(HVX_Vector first, HVX_Vector second) {
+    HVX_VectorPair dealt = Q6_W_vdeal_VVR(second, first, -4);
+    return f32_add(Q6_V_lo_W(dealt), Q6_V_hi_W(dealt));
+}
+
+/* A decode step with four taps. Tokens and kernels then lie alike, and need no transposing. */
+static void filter_one_token(uint8_t *restrict out, const uint8_t *tokens, const uint8_t *kernels, uint32_t channels,
+                             bool silu) {
+    const uint32_t last = (channels - 1) / (F32_LANES / 4);
+    NO_UNROLL for (uint32_t i = 0; i <= last; i += 4, out += VECTOR_BYTES) {
+        HVX_Vector x[4];
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            x[u] = f32_mul(load_at(tokens, min_u32(i + u, last)), load_at(kernels, min_u32(i + u, last)));
+        const HVX_Vector sum = sums_of_neighbours(sums_of_neighbours(x[0], x[1]), sums_of_neighbours(x[2], x[3]));
+        hvx_store(out, silu ? f32_mul(sum, f32_sigmoid(sum)) : sum);
+    }
+}
+
+static void filter_tokens(const struct lane *lane, const struct box *tile, uint8_t *results, const uint8_t *tokens,
+                          const uint8_t *kernels) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = 4 * job->BC, channels = tile->count[0], taps = job->TAPS, length = tile->count[1] + taps - 1;
-    uint8_t *results = side_of(b->results, round_up(job->BT, 4) * pitch, side);
     panel_fill(b->tokens + length * pitch, -tile->count[1] % 4 * job->BC, Q6_V_vzero());
-    transpose(b->tokens, pitch, side_of(b->staged, job->BC * job->PITCH, side), staged_pitch(job), channels, length);
-    transpose(b->kernels, pitch, side_of(b->staged_kernels, taps * pitch, side), 4 * taps, channels, taps);
+    transpose(b->tokens, pitch, tokens, staged_pitch(job), channels, length);
+    transpose(b->kernels, pitch, kernels, 4 * taps, channels, taps);
     for (uint32_t at = 0; at < 4 * channels; at += VECTOR_BYTES) {
         if (job->silu)
             filter(results + at, b->tokens + at, b->kernels + at, pitch, tile->count[1], taps, true);
@@ -175,6 +193,18 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
         else
             filter(results + at, b->tokens + at, b->kernels + at, pitch, tile->count[1], taps, false);
     }
+}
+
+static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
+    const struct job *job = lane->job;
+    const uint32_t pitch = 4 * job->BC;
+    const uint8_t *tokens = side_of(lane->buffers.staged, job->BC * job->PITCH, side);
+    const uint8_t *kernels = side_of(lane->buffers.staged_kernels, job->TAPS * pitch, side);
+    uint8_t *results = side_of(lane->buffers.results, round_up(job->BT, 4) * pitch, side);
+    if (job->TAPS == 4 && job->L == 4)
+        filter_one_token(results, tokens, kernels, tile->count[0], job->silu);
+    else
+        filter_tokens(lane, tile, results, tokens, kernels);
     store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
 }
 
