@@ -76,13 +76,14 @@ def model_table(outcomes: Sequence[Outcome]) -> str:
         ops = [by_case[case] for case in layer(LLAMA_1B, tokens, keys) if case in by_case]
         if len(ops) < len(list(layer(LLAMA_1B, tokens, keys))):
             return ""
-        ours, theirs = (sum(o.ours["cycles"] for o in ops), sum(o.theirs["cycles"] for o in ops if o.theirs))
-        row = [
-            f"{LLAMA_1B.name} Q4_0, {name}",
-            f"{LLAMA_1B.layers * ours:,}",
-            f"{sum(o.roofline for o in ops) / ours:.0%}",
-        ]
-        rows.append(row + [f"{LLAMA_1B.layers * theirs:,}", f"{theirs / ours:.2f}"] * bool(theirs))
+        ours, theirs = sum(o.ours["cycles"] for o in ops), sum(o.theirs["cycles"] for o in ops if o.theirs)
+        row = [f"{LLAMA_1B.name} Q4_0, {name}", f"{LLAMA_1B.layers * ours:,}"]
+        row.append(f"{sum(o.roofline for o in ops) / ours:.0%}")
+        if all(o.theirs for o in ops):
+            row += [f"{LLAMA_1B.layers * theirs:,}", f"{theirs / ours:.2f}"]
+        elif _are_compared(outcomes):
+            row += ["-", "-"]
+        rows.append(row)
     header = ["all layers", "cycles", "of roofline", "llama.cpp cycles", "ratio"][: len(rows[0])]
     return table(header, rows, right=range(1, len(header)))
 

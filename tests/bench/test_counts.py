@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import pytest
 from harness import kernelgen
 
 from kernelgen.arch import ARCHS
-from kernelgen.bench import count
+from kernelgen.bench import Outcome, count
 from kernelgen.bench.cases import attention, layer
 from kernelgen.bench.models import LLAMA_1B
+from kernelgen.bench.report import model_table
 from kernelgen.run.images import build_image
 from kernelgen.spec.load import load_specs
 from kernelgen.timing import parameters
@@ -42,6 +44,13 @@ def test_slower_units_make_the_model_slower():
         2 * usual["hmx_tile_cycles"],
         usual["ddr_bytes_per_cycle"] / 2,
     )
+
+
+def test_a_model_has_no_ratio_if_one_of_its_ops_has_none():
+    prefill, decode = (dict.fromkeys(layer(LLAMA_1B, *shape)) for shape in ((512, 512), (1, 4096)))
+    outcomes = [Outcome(case, 1, {"cycles": 2}, {"cycles": 3}) for case in (*prefill, *decode)]
+    outcomes[0] = replace(outcomes[0], theirs=None, refusal="it gave up")
+    assert [line.split()[-1] for line in model_table(outcomes).splitlines()[2:]] == ["-", "1.50"]
 
 
 def test_trace_and_profile(tmp_path):
