@@ -99,6 +99,19 @@ static void compute_geglu_erf(const struct panel *p) {
         const uint8_t *in_1 = p->in[1] + r * p->in_pitch[1];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            HVX_Vector results[4];
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+                HVX_Vector v_gate = load_at(in_0, i);
+                HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_gate)));
+                HVX_Vector v_mul_3 = f32_mul(f32_mul(splat_f32(0.5f), f32_floored(v_gate, splat_f32(-6.0f))), v_add);
+                HVX_Vector v_up = load_at(in_1, i);
+                HVX_Vector v_out = f32_mul(v_mul_3, v_up);
+                results[u] = v_out;
+            }
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                store_at(out, first + u, results[u]);
+        }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_gate = load_at(in_0, i);
             HVX_Vector v_add = f32_add(splat_f32(1.0f), f32_erf(f32_mul(splat_f32(0.70710677f), v_gate)));

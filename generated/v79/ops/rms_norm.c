@@ -97,8 +97,8 @@ static void compute_rms_norm_1(const struct panel *p) {
         HVX_Vector v_sum =
             p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
         uint32_t first = 0;
-        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
-            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+        NO_UNROLL for (; first + 8 <= columns / F32_LANES; first += 8) {
+            UNROLL for (uint32_t u = 0, i = first; u < 8; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mul = f32_mul(v_a, v_a);
                 v_sum = f32_add(v_sum, v_mul);
@@ -135,14 +135,14 @@ static void compute_rms_norm_2(const struct panel *p) {
         uint8_t *out = p->out + r * p->pitch;
         HVX_Vector v_factor = broadcast_word(load_at(row_values, 0), r);
         uint32_t first = 0;
-        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
-            HVX_Vector results[4];
-            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+        NO_UNROLL for (; first + 8 <= columns / F32_LANES; first += 8) {
+            HVX_Vector results[8];
+            UNROLL for (uint32_t u = 0, i = first; u < 8; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_out = f32_mul(v_a, v_factor);
                 results[u] = v_out;
             }
-            UNROLL for (uint32_t u = 0; u < 4; u++)
+            UNROLL for (uint32_t u = 0; u < 8; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
