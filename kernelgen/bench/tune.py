@@ -1,25 +1,30 @@
 """Searches a spec's knobs on the simulator, one at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import geometric_mean
 
 import numpy as np
 
 from kernelgen.arch import Arch
 from kernelgen.bench import cases_of, run_once
+from kernelgen.bench.cases import BenchCase
 from kernelgen.build.hexagon import hexagon_library
 from kernelgen.build.objects import in_parallel
 from kernelgen.errors import BuildError, KernelError
 from kernelgen.render import generate
 from kernelgen.run.images import build_image
+from kernelgen.run.link import Image
 from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
 from kernelgen.verify import cases_of as verify_cases
 from kernelgen.verify import verify
 
 MAX_CASES = 8
-LEAST_GAIN, MOST_LOSS = 1.005, 1.01  # On the mean, and on any one case.
+# On the mean, and on any one case. A smaller gain seldom carries over to other shapes.
+LEAST_GAIN, MOST_LOSS = 1.015, 1.01
 
 
 @dataclass(frozen=True)
@@ -34,37 +39,38 @@ def count_trials(spec: Spec) -> int:
 
 
 def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
-    """A setting wins only if it also passes `verify`."""
+    """It searches on a sample of the cases. A setting wins only if it also slows no other, and passes `verify`."""
     cases, aliases = cases_of([spec]), [other for other in load_specs() if other.lineage == spec.lineage]
-    cases = cases[:: -(-len(cases) // MAX_CASES) or 1]
-    problems = [(case.op, case.make(np.random.default_rng(0))) for case in cases]
-
+    sample = cases[:: -(-len(cases) // MAX_CASES) or 1]
     defaults = {name: values[0] for name, values in spec.knobs.items()}
 
     def set_to(knobs: Mapping[str, int]) -> Spec:
         return replace(spec, tuned={arch.name: dict(knobs)})
 
-    def cycles(knobs: Mapping[str, int]) -> list[int]:
-        if hexagon_library(generate([set_to(knobs)], arch), arch).in_source_order and knobs != defaults:
+    @cache
+    def cycles(image: Image, case: BenchCase) -> int:
+        image = replace(image, timing_only=case.may_skip_arithmetic)
+        return int(run_once([spec, *aliases], image, case.op, case.make(np.random.default_rng(0)))[1]["cycles"])
+
+    def gains(knobs: Mapping[str, int], among: Sequence[BenchCase]) -> list[float]:
+        if hexagon_library(generate([set_to(knobs)], arch), arch).in_source_order:
             raise BuildError("a qfloat value was spilled, and CMake cannot compile a file again as `build` does")
-        image = build_image([set_to(knobs)], arch, "sim")
-        image = replace(image, timing_only=all(case.may_skip_arithmetic for case in cases))
-        return in_parallel(lambda problem: run_once([spec, *aliases], image, *problem)[1]["cycles"], problems)
+        usual, tried = (build_image([set_to(setting)], arch, "sim") for setting in (defaults, knobs))
+        return in_parallel(lambda case: cycles(usual, case) / cycles(tried, case), among)
 
     def is_right(knobs: Mapping[str, int]) -> bool:
         work = [(spec, case) for case in verify_cases(spec)]
         return all(result.passed for result in verify(build_image([set_to(knobs)], arch, "sim"), [spec], work))
 
     best = Tuned(spec.name, defaults, 1)
-    usual = cycles(best.knobs)
-    for name, values in spec.knobs.items() if problems else ():
+    for case in sample:  # A fault with the usual setting is the user's to see.
+        cycles(build_image([set_to(defaults)], arch, "sim"), case)
+    for name, values in spec.knobs.items() if cases else ():
         for value in values[1:]:
             knobs = best.knobs | {name: value}
-            try:
-                gains = [before / after for before, after in zip(usual, cycles(knobs), strict=True)]
-            except (BuildError, KernelError):  # Too much unrolling spills qfloat values, or the tiles do not fit.
-                gains = [1 / MOST_LOSS]
-            if geometric_mean(gains) > LEAST_GAIN * best.speedup and min(gains) > 1 / MOST_LOSS and is_right(knobs):
-                best = Tuned(spec.name, knobs, geometric_mean(gains))
+            with suppress(BuildError, KernelError):  # Much unrolling spills qfloat values, and tiles may not fit.
+                speedup = geometric_mean(gains(knobs, sample))
+                if speedup > LEAST_GAIN * best.speedup and min(gains(knobs, cases)) > 1 / MOST_LOSS and is_right(knobs):
+                    best = Tuned(spec.name, knobs, speedup)
             on_trial()
     return best

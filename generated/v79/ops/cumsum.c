@@ -68,7 +68,7 @@ static uint64_t vtcm_needed(struct job *job) {
 
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
-    job->PANEL = round_up(max_u32(1024 * 8 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
+    job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);

@@ -88,15 +88,15 @@ static void compute_gelu(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
-        NO_UNROLL for (; first + 8 <= columns / F32_LANES; first += 8) {
-            HVX_Vector results[8];
-            UNROLL for (uint32_t u = 0, i = first; u < 8; u++, i++) {
+        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
+            HVX_Vector results[4];
+            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_add = f32_madd(splat_f32(0.071354814f), f32_mul(v_a, v_a), splat_f32(1.5957692f));
                 HVX_Vector v_out = f32_mul(v_a, f32_sigmoid(f32_mul(v_a, v_add)));
                 results[u] = v_out;
             }
-            UNROLL for (uint32_t u = 0; u < 8; u++)
+            UNROLL for (uint32_t u = 0; u < 4; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {

@@ -88,14 +88,14 @@ static void compute_log(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
-        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
-            HVX_Vector results[4];
-            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
+            HVX_Vector results[2];
+            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_out = f32_log(v_a);
                 results[u] = v_out;
             }
-            UNROLL for (uint32_t u = 0; u < 4; u++)
+            UNROLL for (uint32_t u = 0; u < 2; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
