@@ -25,7 +25,8 @@ KEEP_QFLOAT_SAFE = ("-mllvm", "-enable-pipeliner=false", "-mllvm", "-disable-qfp
 NO_TABLES = "-fno-jump-tables"  # The first look at each would miss the cache.
 
 # For a file that fails the check all the same: slower code, in which each qfloat value dies at once.
-IN_SOURCE_ORDER = ("-mllvm", "-enable-misched=false")
+# So none is lifted out of its loop either.
+IN_SOURCE_ORDER = ("-mllvm", "-enable-misched=false", "-mllvm", "-opt-disable=licm", "-mllvm", "-disable-machine-licm")
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
 
     names = [name for name in tree.files if name.endswith(".c")]
     checker = contents((PACKAGE / "assembly").glob("*.py"))
-    folders = compile_each(tree, names, digest(identity(command), flags, checker), compile_one)
+    folders = compile_each(tree, names, digest(identity(command), flags, IN_SOURCE_ORDER, checker), compile_one)
 
     def link(out: Path) -> None:
         run_tool(

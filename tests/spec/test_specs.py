@@ -73,6 +73,14 @@ def test_users_specs_verify(tmp_path, on):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_qfloat_that_is_the_same_for_every_element_is_not_spilled(tmp_path):
+    text = CENTRED_NORM.replace("a - mean(a)", "a + a + 0.14").replace("gain * d / sqrt(mean(d**2) + eps)", "{out}")
+    out = "abs(1e30 / eps + 2) ** min(where(a > d, 1e30, d), max(a, d))"
+    write(tmp_path, a=text.replace("{out}", out).replace('gain = { shape = ["C"], dtype = "f32" }', ""))
+    done = command("verify", "centred_norm", "--specs", tmp_path, "--on", "sim", "--cases", "[37, 200]")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_a_users_op_gives_what_numpy_does(tmp_path, rng):
     npu, (a, b) = kernelgen.load(specs=write(tmp_path, a=LEAKY_GATE)), rng.standard_normal((2, 3, 50), np.float32)
     assert npu.run("leaky_gate", a, b[0], slope=0.1) == pytest.approx(
