@@ -33,6 +33,7 @@ class Reduction:
     combine: str
     fold: str
     neutral: str
+    grouped: bool  # The terms of an unrolled step are summed first. A loop that also stores would be slowed.
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,12 @@ class _Writer:
         costly = sum(
             _COSTLY.get(node.function, 0) for node in nodes if node.level == Level.ELEMENT and node not in given
         )
-        planned = (Reduction(self.names[node], text[node.args[0]], *_REDUCTIONS[node.function]) for node in reductions)
+        planned = (
+            Reduction(
+                self.names[node], text[node.args[0]], *_REDUCTIONS[node.function], node.function == "sum" and not stored
+            )
+            for node in reductions
+        )
         unroll = 1 if costly > 2 or len(nodes) > 40 else 2 if costly == 2 or len(nodes) > 24 else 4
         per_panel, each_row, per_element = (tuple(lines[level]) for level in Level)
         return Loop(

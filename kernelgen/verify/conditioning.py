@@ -36,9 +36,8 @@ def _with_rounding(rng: np.random.Generator) -> Operate:
         if function == "**":
             noise *= 1 + np.nan_to_num(np.abs(np.log(size)), posinf=0)
         result = np.where(noise, result + noise, result)
-        return np.where(
-            np.abs(result) > 2.0**126, result * np.inf, np.where(np.abs(result) < 2.0**-125, result * 0, result)
-        )
+        result = np.where(np.abs(result) < 2.0**-125, share * 0, result)  # A qfloat zero does not keep its sign.
+        return np.where(np.abs(result) > 2.0**126, result * np.inf, result)
 
     return operate
 

@@ -144,6 +144,11 @@ def test_one_element_and_empty_tensors(npu):
     assert npu.run("add", np.ones((0, 5), np.float32), np.ones(5, np.float32)).shape == (0, 5)
 
 
+def test_a_long_row_of_equal_values_sums_within_the_bound(npu):
+    a = np.full((1, 20011), 0.37, np.float32)
+    assert nmse(npu.run("sum_rows", a), exact(a).sum(keepdims=True)) < 1e-10
+
+
 def test_the_longest_row_that_the_host_sorts(npu, rng):
     a = rng.standard_normal(1 << 20, np.float32)
     assert (npu.run("argsort", a) == np.argsort(a, kind="stable")).all()

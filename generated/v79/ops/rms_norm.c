@@ -98,11 +98,13 @@ static void compute_rms_norm_1(const struct panel *p) {
             p->at.column ? hvx_load(partials + 0 * PARTIAL_BYTES) : Q6_V_vzero();
         uint32_t first = 0;
         NO_UNROLL for (; first + 8 <= columns / F32_LANES; first += 8) {
+            HVX_Vector group_1 = Q6_V_vzero(); /* A long sum is then rounded less often. */
             UNROLL for (uint32_t u = 0, i = first; u < 8; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_mul = f32_mul(v_a, v_a);
-                v_sum = f32_add(v_sum, v_mul);
+                group_1 = u ? f32_add(group_1, v_mul) : v_mul;
             }
+            v_sum = f32_add(v_sum, group_1);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_VectorPred inside = first_bytes(4 * min_u32(columns - i * F32_LANES, F32_LANES));
