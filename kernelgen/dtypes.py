@@ -21,6 +21,10 @@ class DType:
     def constant(self) -> str:
         return f"HTP_TYPE_{self.name.upper()}"
 
+    @property
+    def is_integer(self) -> bool:
+        return self.numpy is not None and issubclass(self.numpy, np.integer)
+
     def row_bytes(self, elements: int) -> int:
         return elements // self.block_elements * self.block_bytes
 

@@ -69,8 +69,8 @@ def _sorted(rng: np.random.Generator) -> Problem:
 def _normed(adds: bool, rng: np.random.Generator) -> Problem:
     """The gain is one row, as in a model."""
     a, gain, residual = (rng.standard_normal((rows, WIDTH), np.float32) for rows in (PREFILL, 1, PREFILL))
-    want = rms_norm(exact(a), eps=1e-5) * gain + adds * residual
-    return Problem((a, gain, residual)[: 2 + adds], {"eps": 1e-5}, want, BOUND)
+    tensors = (a, gain, residual)[: 2 + adds]
+    return Problem(tensors, {"eps": 1e-5}, rms_norm(*map(exact, tensors), eps=1e-5), BOUND)
 
 
 _ROWS = partial(moves.get_rows, "q8_0", np.int32, (1, 4096, WIDTH), PREFILL)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -21,6 +21,7 @@ from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
 from kernelgen.verify import cases_of as verify_cases
 from kernelgen.verify import verify
+from kernelgen.verify.case import Problem
 
 MAX_CASES = 8
 # On the mean, and on any one case. A smaller gain seldom carries over to other shapes.
@@ -38,6 +39,10 @@ def count_trials(spec: Spec) -> int:
     return sum(len(values) - 1 for values in spec.knobs.values())
 
 
+def _drawn(case: BenchCase) -> Problem:
+    return case.make(np.random.default_rng(0))
+
+
 def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
     """It searches on a sample of the cases. A setting wins only if it also slows no other, and passes `verify`."""
     cases, aliases = cases_of([spec]), [other for other in load_specs() if other.lineage == spec.lineage]
@@ -47,15 +52,17 @@ def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
     def set_to(knobs: Mapping[str, int]) -> Spec:
         return replace(spec, tuned={arch.name: dict(knobs)})
 
+    usual, problems = build_image([set_to(defaults)], arch, "sim"), {case: _drawn(case) for case in sample}
+
     @cache
     def cycles(image: Image, case: BenchCase) -> int:
         image = replace(image, timing_only=case.may_skip_arithmetic)
-        return int(run_once([spec, *aliases], image, case.op, case.make(np.random.default_rng(0)))[1]["cycles"])
+        return int(run_once([spec, *aliases], image, case.op, problems.get(case) or _drawn(case))[1]["cycles"])
 
     def gains(knobs: Mapping[str, int], among: Sequence[BenchCase]) -> list[float]:
         if hexagon_library(generate([set_to(knobs)], arch), arch).in_source_order:
             raise BuildError("a qfloat value was spilled, and CMake cannot compile a file again as `build` does")
-        usual, tried = (build_image([set_to(setting)], arch, "sim") for setting in (defaults, knobs))
+        tried = build_image([set_to(knobs)], arch, "sim")
         return in_parallel(lambda case: cycles(usual, case) / cycles(tried, case), among)
 
     def is_right(knobs: Mapping[str, int]) -> bool:
@@ -63,8 +70,7 @@ def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
         return all(result.passed for result in verify(build_image([set_to(knobs)], arch, "sim"), [spec], work))
 
     best = Tuned(spec.name, defaults, 1)
-    for case in sample:  # A fault with the usual setting is the user's to see.
-        cycles(build_image([set_to(defaults)], arch, "sim"), case)
+    in_parallel(partial(cycles, usual), sample)  # A fault with the usual setting is the user's to see.
     for name, values in spec.knobs.items() if cases else ():
         for value in values[1:]:
             knobs = best.knobs | {name: value}

@@ -49,6 +49,7 @@ class BufferPlan:
     bytes: str
     alignment: int
     shared: bool
+    double: bool
 
 
 @dataclass(frozen=True)
@@ -145,8 +146,8 @@ def plan(spec: Spec) -> Plan:
         sizes=tuple((c_name(name), c_integer(expr, names)) for name, expr in sizes),
         derived=tuple((c_name(name), c_integer(saturating(expr), names)) for name, expr in spec.derived),
         buffers=_buffers(spec.buffers, names),
-        buffer_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if not buffer.shared)),
-        shared_names=tuple(dict.fromkeys(c_name(buffer.name) for buffer in all_buffers if buffer.shared)),
+        buffer_names=_declarators([buffer for buffer in all_buffers if not buffer.shared]),
+        shared_names=_declarators([buffer for buffer in all_buffers if buffer.shared]),
         slice_alignment=max((buffer.alignment for buffer in all_buffers), default=128),
         paths=tuple(_path(route, names, alone=len(spec.routes) == 1) for route in spec.routes),
         variants=tuple(_variant(variant) for variant in spec.variants),
@@ -235,8 +236,13 @@ def _requirements(spec: Spec, names: dict[str, str]) -> tuple[Requirement, ...]:
 
 def _buffers(buffers: tuple[Buffer, ...], names: dict[str, str]) -> tuple[BufferPlan, ...]:
     return tuple(
-        BufferPlan(c_name(b.name), c_string(b.name), c_integer(b.bytes, names), b.alignment, b.shared) for b in buffers
+        BufferPlan(c_name(b.name), c_string(b.name), c_integer(b.bytes, names), b.alignment, b.shared, b.double)
+        for b in buffers
     )
+
+
+def _declarators(buffers: list[Buffer]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"*{c_name(buffer.name)}{'[2]' * buffer.double}" for buffer in buffers))
 
 
 def _path(route: Route, names: dict[str, str], alone: bool) -> PathPlan:

@@ -46,6 +46,7 @@ def _lay_out(buffers: list[Buffer], values: Mapping[str, int], alignment: int) -
     placed, used = [], 0
     for buffer in buffers:
         if size := evaluate(buffer.bytes, values):
+            size = 2 * (size + -size % buffer.alignment) if buffer.double else size
             placed.append(Placed(buffer.name, used + -used % buffer.alignment, size))
             used = placed[-1].offset + size + -size % 128 + GAP
     return tuple(placed), used + -used % alignment

@@ -11,7 +11,6 @@ from kernelgen.spec.schedules import SCHEDULES
 from kernelgen.spec.table import Table
 
 _NOT_INHERITED = ("name", "summary", "opcode", "aliases", "extends")
-_DEFAULTS = Path(__file__).with_name("defaults")
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,16 +35,16 @@ def with_parent(table: Table, by_name: Mapping[str, Table], heirs: tuple[str, ..
 
 
 @cache
-def _defaults(name: str) -> dict[str, Any]:
-    return Table.read(_DEFAULTS / f"{name}.toml").data
+def _layers(folder: str) -> dict[str, dict[str, Any]]:
+    return {file.stem: Table.read(file).data for file in Path(__file__).with_name(folder).glob("*.toml")}
 
 
 def with_defaults(table: Table) -> Table:
     name = table.get("schedule", str)
     if name not in SCHEDULES:
         raise table.error("schedule", unknown("schedule", name, (key for key, s in SCHEDULES.items() if s.public)))
-    family, known = table.get("family", str, ""), [file.stem for file in _DEFAULTS.iterdir()]
-    if family and family not in known:
-        raise table.error("family", unknown("family", family, known))
-    layers = [_defaults(file) for file in (SCHEDULES[name].defaults, family) if file]
+    family, families = table.get("family", str, ""), _layers("families")
+    if family and family not in families:
+        raise table.error("family", unknown("family", family, families))
+    layers = [_layers("defaults").get(SCHEDULES[name].defaults or "", {}), families.get(family, {})]
     return replace(table, data=reduce(_merged, [*layers, table.data]))

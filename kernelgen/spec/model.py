@@ -82,6 +82,7 @@ class Buffer:
     bytes: Expr
     alignment: int = 128
     shared: bool = False  # One for all the workers, not one each.
+    double: bool = False  # It has two sides, each of so many bytes.
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from kernelgen.spec.signature import find_symbols, read_scalars, read_tensors
 from kernelgen.spec.streaming import check_agreement, find_domain, find_operands, index_names, stream_sizes
 from kernelgen.spec.table import Table
 from kernelgen.spec.tiling import (
+    check_sides,
     read_buffers,
     read_conditions,
     read_example,
@@ -83,14 +84,16 @@ def read_spec(table: Table, built_in: bool) -> Spec:
     requirements = [table.expression("require", text, FUNCTIONS, names) for text in table.get("require", list, [])]
     sizes = read_sizes(written_sizes, names)
     names += [name for name, _ in sizes]
-    routes = read_routes(table, names, built_in)
+    routes = read_routes(table, names)
     everywhere = [tile.name for tile in routes[0].tiles if all(tile.name in {t.name for t in r.tiles} for r in routes)]
+    buffers = read_buffers(table.table("vtcm"), [*names, *everywhere, *table.table("derived")])
+    check_sides(table, buffers, routes)
     return Spec(
         name=table.get("name", str),
         file=table.file,
         lineage=tuple(spec.data["name"] for spec in (table, *table.ancestors)),
         built_in=built_in,
-        summary=table.get("summary", str, ""),
+        summary=table.get("summary", str, str(table.table("formula").data.get("out", ""))),
         schedule=table.get("schedule", str),
         template=_own_file(table, "template") or table.get("template", str, schedule.template),
         reference=_own_file(table, "reference"),
@@ -106,7 +109,7 @@ def read_spec(table: Table, built_in: bool) -> Spec:
         knobs=knobs,
         sizes=tuple(sizes),
         derived=tuple(read_sizes(table.table("derived"), names + everywhere)),
-        buffers=read_buffers(table.table("vtcm"), [*names, *everywhere, *table.table("derived")]),
+        buffers=buffers,
         routes=routes,
         variants=read_variants(table.table("variants")),
         variant_conditions=read_conditions(table.table("variants").table("when"), [*names, *(s.name for s in scalars)]),

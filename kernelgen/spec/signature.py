@@ -1,5 +1,6 @@
 """Reads a spec's tensors and scalars."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -69,7 +70,7 @@ def _read_dtypes(tensors: Table, name: str) -> tuple[tuple[DType, ...], str | No
             raise table.error("dtype", f'"{written}" must be an input that lists its own dtypes')
         return _read_dtypes(tensors, written)[0], written
     if not written and table.get("weights", bool, False):
-        return tuple(dtype for dtype in DTYPES.values() if dtype.name not in ("i32", "i64")), None
+        return tuple(dtype for dtype in DTYPES.values() if not dtype.is_integer), None
     if not written:
         raise table.error("dtype", "is missing")
     dtypes = []
@@ -93,11 +94,19 @@ def find_symbols(table: Table, tensors: list[Tensor], others: set[str]) -> list[
     return symbols
 
 
-def read_scalars(scalars: Table) -> list[Scalar]:
-    result: list[Scalar] = []
+def _each_scalar(scalars: Table) -> Iterator[tuple[str, Table]]:
+    """With a count of 2, `s` stands for `s0` and `s1`."""
     for name in scalars:
         table = scalars.table(scalars.check_name(name, name), shorthand="type")
-        table.allow("type", "default", "param", "sent_in")
+        table.allow("type", "default", "param", "sent_in", "count")
+        if not 1 <= table.get("count", int, 1) <= RANK:
+            raise table.error("count", f"must be from 1 to {RANK}")
+        yield from [(f"{name}{i}", table) for i in range(table.get("count", int, 0))] or [(name, table)]
+
+
+def read_scalars(scalars: Table) -> list[Scalar]:
+    result: list[Scalar] = []
+    for name, table in _each_scalar(scalars):
         place = table.get("sent_in", str, "params")
         if place not in SCALAR_PLACES:
             raise table.error("sent_in", unknown("place", place, SCALAR_PLACES))

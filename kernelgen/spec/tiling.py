@@ -50,26 +50,44 @@ def read_buffers(vtcm: Table, names: list[str]) -> tuple[Buffer, ...]:
     buffers = []
     for name in vtcm:
         table = vtcm.table(vtcm.check_name(name, name), shorthand="bytes")
-        table.allow("bytes", "tiles", "shared")
+        table.allow("bytes", "tiles", "shared", "double")
         alignment = TILE_ALIGNMENT if table.get("tiles", bool, False) else 128
-        buffers.append(Buffer(name, _integer(table, "bytes", names), alignment, table.get("shared", bool, False)))
+        shared, double = table.get("shared", bool, False), table.get("double", bool, False)
+        buffers.append(Buffer(name, _integer(table, "bytes", names), alignment, shared, double))
     return tuple(buffers)
 
 
-def _read_shrink(table: Table, names: list[str], listed: Sequence[Tile], trusted: bool) -> tuple[Shrink, ...]:
+def check_sides(spec: Table, common: Sequence[Buffer], routes: Sequence[Route]) -> None:
+    """All the buffers of one name are one field in C."""
+    doubles = {buffer.name: buffer.double for buffer in common}
+    for route, buffer in ((route, buffer) for route in routes for buffer in route.buffers):
+        if doubles.setdefault(buffer.name, buffer.double) != buffer.double:
+            raise spec.table("paths").table(route.name).table("vtcm").error(buffer.name, "is double only on some paths")
+
+
+def _read_shrink(table: Table, names: list[str], listed: Sequence[Tile]) -> tuple[Shrink, ...]:
     steps, tiles = [], {tile.name: tile for tile in listed}
     for text in table.get("shrink", list, []):
         condition = table.expression("shrink", text, FUNCTIONS, [*names, *tiles]).expr
         first = next(iter(names_in(condition)), "")
         if first not in tiles:
             raise table.error("shrink", f'"{text}" must begin with the tile that it shrinks')
-        if not trusted:  # It might go on holding when the tile can shrink no more.
-            condition = Call("and", (condition, Call(">", (Name(first), tiles[first].multiple))))
-        steps.append(Shrink(first, condition))
+        steps.append(Shrink(first, _while_it_can_shrink(condition, tiles[first])))
     return tuple(steps)
 
 
-def read_routes(spec: Table, names: list[str], built_in: bool) -> tuple[Route, ...]:
+def _while_it_can_shrink(condition: Expr, tile: Tile) -> Expr:
+    """Else a condition might go on holding for ever. One that says as much itself is left alone."""
+    match condition, tile.multiple:
+        case Call("and", (first, second)), _:
+            return Call("and", (_while_it_can_shrink(first, tile), second))
+        case Call(">", (Name(tile.name), Number(least))), Number(multiple) if least >= multiple:
+            return condition
+    guard = Call(">", (Name(tile.name), tile.multiple))
+    return condition if condition == guard else Call("and", (condition, guard))
+
+
+def read_routes(spec: Table, names: list[str]) -> tuple[Route, ...]:
     common, paths = _read_tiles(spec.table("tiling"), names), spec.table("paths")
     common_names, derived = [tile.name for tile in common], list(spec.table("derived"))
     if "WORKERS" not in common_names:
@@ -82,12 +100,12 @@ def read_routes(spec: Table, names: list[str], built_in: bool) -> tuple[Route, .
         tile_names = [tile.name for tile in tiles]
         when, cost = _integer(path, "when", names, 1), _integer(path, "cost", names, 0)
         buffers = read_buffers(path.table("vtcm"), names + tile_names + derived)
-        shrink = _read_shrink(path, names + derived, tiles, built_in)
+        shrink = _read_shrink(path, names + derived, tiles)
         coarse = _integer(path, "coarse", names + derived + tile_names, 0)
         routes.append(Route(name, when, cost, tiles, buffers, shrink, coarse))
     if routes:
         return tuple(routes)
-    shrink = _read_shrink(spec, names + derived, common, built_in)
+    shrink = _read_shrink(spec, names + derived, common)
     coarse = _integer(spec, "coarse", names + derived + common_names, 0)
     return (Route("main", Number(1), Number(1), tuple(common), (), shrink, coarse),)
 

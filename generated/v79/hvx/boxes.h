@@ -9,6 +9,8 @@ struct strides {
     uint32_t nb[HTP_OP_MAX_DIMS];
 };
 
+static inline struct strides f32_rows(uint32_t pitch) { return (struct strides){{4, pitch}}; }
+
 /* The elements of a tensor that lie in a box. */
 struct tensor part_of(const struct tensor *, const struct box *);
 

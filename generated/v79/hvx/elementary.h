@@ -76,8 +76,7 @@ ALWAYS_INLINE HVX_Vector f32_reciprocal(HVX_Vector x) {
 /* 1 / (1 + x) for x from 0 to 1. A cubic is within 0.2%, and one step cubes the error. */
 ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
     hvx_qf32 y_at = product(x, splat_f32(1));
-    hvx_qf32 y_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)),
+    hvx_qf32 y_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(x, splat_f32(-0.22183709f)),
                                splat_f32(0.66551125f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(-0.9428076f));
     y_sum = qf32_madd(y_sum, y_at, splat_f32(0.9982669f));
@@ -91,8 +90,7 @@ ALWAYS_INLINE HVX_Vector inverse_of_one_plus(HVX_Vector x) {
 ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector size = f32_min(f32_abs(x), splat_f32(10)), square = f32_mul(size, size);
     hvx_qf32 p_at = product(square, splat_f32(1));
-    hvx_qf32 p_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)),
+    hvx_qf32 p_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.017131345f)),
                                splat_f32(-0.052984238f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(0.13324751f));
     p_sum = qf32_madd(p_sum, p_at, splat_f32(-0.3333307f));
@@ -101,8 +99,7 @@ ALWAYS_INLINE HVX_Vector f32_tanh(HVX_Vector x) {
     HVX_Vector p = to_f32(p_sum);
     HVX_Vector e = exp_of_number(Q6_Vw_vadd_VwVw(size, splat_u32(0x80800000)));
     hvx_qf32 far_at = product(e, splat_f32(1));
-    hvx_qf32 far_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)),
+    hvx_qf32 far_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(e, splat_f32(-0.63986975f)),
                                splat_f32(1.464022f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(-1.8810431f));
     far_sum = qf32_madd(far_sum, far_at, splat_f32(1.9856775f));
@@ -167,15 +164,13 @@ ALWAYS_INLINE HVX_Vector with_ends(HVX_Vector x, HVX_Vector y, HVX_Vector at_zer
 ALWAYS_INLINE HVX_Vector log_of_parts(HVX_Vector field, HVX_Vector f) {
     HVX_Vector square = f32_mul(f, f);
     hvx_qf32 odd_at = product(square, splat_f32(1));
-    hvx_qf32 odd_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.087852165f)),
+    hvx_qf32 odd_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(0.087852165f)),
                                splat_f32(0.14835167f));
     odd_sum = qf32_madd(odd_sum, odd_at, splat_f32(0.1997203f));
     odd_sum = qf32_madd(odd_sum, odd_at, splat_f32(0.3333367f));
 
     hvx_qf32 even_at = product(square, splat_f32(1));
-    hvx_qf32 even_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.1415917f)),
+    hvx_qf32 even_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.1415917f)),
                                splat_f32(-0.16588552f));
     even_sum = qf32_madd(even_sum, even_at, splat_f32(-0.25001144f));
     even_sum = qf32_madd(even_sum, even_at, splat_f32(-0.49999997f));
@@ -250,16 +245,14 @@ ALWAYS_INLINE HVX_Vector turn_of(HVX_Vector size) {
 ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r) {
     HVX_Vector square = f32_mul(r, r);
     hvx_qf32 s_at = product(square, splat_f32(1));
-    hvx_qf32 s_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)),
+    hvx_qf32 s_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)),
                                splat_f32(0.0083320355f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(-0.16666651f));
     s_sum = qf32_madd(s_sum, s_at, splat_f32(1.0f));
 
     HVX_Vector s = to_f32(s_sum);
     hvx_qf32 c_at = product(square, splat_f32(1));
-    hvx_qf32 c_sum =
-        Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)),
+    hvx_qf32 c_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(2.437973e-05f)),
                                splat_f32(-0.0013886617f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(0.041666616f));
     c_sum = qf32_madd(c_sum, c_at, splat_f32(-0.5f));

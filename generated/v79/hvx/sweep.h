@@ -18,8 +18,3 @@ struct sweep {
 /* How many of `n` workers would have something to do. */
 uint32_t sweep_workers(const struct sweep *, uint32_t n);
 void sweep_tiles(const struct sweep *, struct worker *, uint32_t n_workers, void *lane);
-
-/* Of a buffer with two sides. */
-static inline uint8_t *side_of(uint8_t *buffer, uint32_t side_bytes, uint32_t side) {
-    return buffer + side * side_bytes;
-}

@@ -27,7 +27,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *patches, *results, *offsets, *scratch, *weights, *planes;
+    uint8_t *patches[2], *results[2], *offsets, *scratch, *weights[2], *planes;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -92,11 +92,11 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->patches = vtcm_carve(&cursor, 2 * job->PATCH, 128, "patches");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->patches, job->PATCH, 128, "patches");
+    vtcm_carve_sides(&cursor, buffers->results, job->RESULTS, 128, "results");
     buffers->offsets = vtcm_carve(&cursor, job->DENSE ? 0 : 4 * job->LANES, 128, "offsets");
     buffers->scratch = vtcm_carve(&cursor, 512, 128, "scratch");
-    buffers->weights = vtcm_carve(&cursor, 2 * job->BC * round_up(4 * job->TAPS, 128), 128, "weights");
+    vtcm_carve_sides(&cursor, buffers->weights, job->BC * round_up(4 * job->TAPS, 128), 128, "weights");
     buffers->planes = vtcm_carve(&cursor, tensor_unit_stride(job->out) ? 0 : job->RESULTS, 128, "planes");
     return round_up(cursor.used, 128);
 }
@@ -135,7 +135,7 @@ static status choose_tiles(struct job *job) {
          (job->BW * job->BH * job->BC > 128 &&
           job->PATCH > (job->TILES * ceil_div(job->CHANNELS, job->BC) < 4 * job->WORKERS * job->op->group.count ? 8192 :
                         131072));) {
-        if (job->BC > (tensor_unit_stride(job->out) ? 1 : 32))
+        if (job->BC > (tensor_unit_stride(job->out) ? 1 : 32) && job->BC > 1)
             job->BC = ceil_div(job->BC, 2);
         else if (job->BH > 1 && (job->BH > job->KY || job->BW < 64))
             job->BH = ceil_div(job->BH, 2);
@@ -169,7 +169,6 @@ struct lane {
     atomic_bool *failed;
     struct patch patch;
 };
-
 /* As x, y, z and channel. */
 static struct tensor image_of(const struct job *job, uint32_t n) {
     struct tensor image = with_axes(job->x, 0, 1, NO_AXIS, 2);
@@ -189,7 +188,7 @@ static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
     const struct tensor image = image_of(job, n);
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, job->PATCH, side), &lane->patch, &image, origin, padding);
+    patch_fetch(lane->dma, lane->buffers.patches[side], &lane->patch, &image, origin, padding);
 }
 
 static void prepare(struct lane *lane) {
@@ -206,7 +205,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t *at = tile->first;
     const uint32_t size = tensor_element_bytes(job->w), pitch = panel_pitch(job->TAPS);
     fetch_patch(lane, side, at[0], at[1], at[3], at[2], 0);
-    fetch_part(lane->dma, side_of(lane->buffers.weights, job->BC * pitch, side),
+    fetch_part(lane->dma, lane->buffers.weights[side],
                (struct strides){ {size, job->KX * size, 0, pitch} },
                job->w, (struct box){ {0, 0, 0, at[2]}, {job->KX, job->KY, 1, tile->count[2]} });
 }
@@ -245,12 +244,12 @@ ALWAYS_INLINE void slide(const struct lane *lane, struct source patch, uint32_t 
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
-    uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side);
+    const struct source patch = {lane->buffers.patches[side], job->PATCH};
+    uint8_t *results = lane->buffers.results[side];
     const uint32_t used = (tile->count[1] - 1) * job->LINE + tile->count[0];
     struct strides strides = { {4, 4 * job->LINE, 4 * job->PLANE} };
     const uint32_t pitch = panel_pitch(job->TAPS), channels = tile->count[2];
-    uint8_t *weights = side_of(lane->buffers.weights, job->BC * pitch, side);
+    uint8_t *weights = lane->buffers.weights[side];
     uint8_t *planes = lane->buffers.planes ? lane->buffers.planes : results;
     panel_to_f32(weights, pitch, channels, job->TAPS, job->w->type, false);
     for (uint32_t c = 0; c < channels; c++) {

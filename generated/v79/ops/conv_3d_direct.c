@@ -14,12 +14,12 @@ struct job {
     const struct tensor *w, *x, *out;
     uint32_t s0;
     uint32_t s1;
+    uint32_t s2;
     uint32_t p0;
     uint32_t p1;
+    uint32_t p2;
     uint32_t d0;
     uint32_t d1;
-    uint32_t s2;
-    uint32_t p2;
     uint32_t d2;
     uint32_t n_channels;
     uint32_t n_batch;
@@ -34,8 +34,8 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *patches, *staged_w, *columns, *products, *bias, *factors;
-    uint8_t *results, *addends, *offsets, *scratch;
+    uint8_t *patches[2], *staged_w[2], *columns[2], *products[2], *bias, *factors;
+    uint8_t *results[2], *addends[2], *offsets, *scratch;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -46,12 +46,12 @@ static status bind_arguments(struct job *job, const struct op *op) {
         .out = op->dst[0],
         .s0 = (uint32_t)op->params[0],
         .s1 = (uint32_t)op->params[1],
+        .s2 = (uint32_t)op->params[2],
         .p0 = (uint32_t)op->params[3],
         .p1 = (uint32_t)op->params[4],
+        .p2 = (uint32_t)op->params[5],
         .d0 = (uint32_t)op->params[6],
         .d1 = (uint32_t)op->params[7],
-        .s2 = (uint32_t)op->params[2],
-        .p2 = (uint32_t)op->params[5],
         .d2 = (uint32_t)op->params[8],
         .n_channels = (uint32_t)op->params[9],
         .n_batch = (uint32_t)op->params[10],
@@ -117,14 +117,14 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->patches = vtcm_carve(&cursor, 2 * job->PATCH, 128, "patches");
-    buffers->staged_w = vtcm_carve(&cursor, 8 * job->DEPTH * 128, 128, "staged_w");
-    buffers->columns = vtcm_carve(&cursor, 2 * job->DEPTH * 2048, 2048, "columns");
-    buffers->products = vtcm_carve(&cursor, 2 * job->BO * 64, 2048, "products");
+    vtcm_carve_sides(&cursor, buffers->patches, job->PATCH, 128, "patches");
+    vtcm_carve_sides(&cursor, buffers->staged_w, 4 * job->DEPTH * 128, 128, "staged_w");
+    vtcm_carve_sides(&cursor, buffers->columns, job->DEPTH * 2048, 2048, "columns");
+    vtcm_carve_sides(&cursor, buffers->products, job->BO * 64, 2048, "products");
     buffers->bias = vtcm_carve(&cursor, 256, 2048, "bias");
     buffers->factors = vtcm_carve(&cursor, job->BO * 128, 128, "factors");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
-    buffers->addends = vtcm_carve(&cursor, job->BC < job->CHANNELS ? 2 * job->RESULTS : 0, 128, "addends");
+    vtcm_carve_sides(&cursor, buffers->results, job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->addends, job->BC < job->CHANNELS ? job->RESULTS : 0, 128, "addends");
     buffers->offsets = vtcm_carve(&cursor, job->DENSE ? 0 : 4 * job->LANES, 128, "offsets");
     buffers->scratch = vtcm_carve(&cursor, job->DENSE ? 0 : 4096, 128, "scratch");
     return round_up(cursor.used, 2048);
@@ -251,7 +251,7 @@ static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
     const struct tensor image = image_of(job, n);
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, job->PATCH, side), &lane->patch, &image, origin, padding);
+    patch_fetch(lane->dma, lane->buffers.patches[side], &lane->patch, &image, origin, padding);
 }
 
 static void meet(struct lane *lane) {
@@ -279,7 +279,7 @@ static void fetch_weights(struct lane *lane, uint32_t first, uint32_t side) {
     const uint32_t size = tensor_element_bytes(job->w), pitch = lane->depth * VECTOR_BYTES;
     const uint32_t channels = lane->k / job->TAPS;
     const uint32_t rows = first < lane->outputs ? min_u32(lane->outputs - first, WEIGHT_ROWS) : 0;
-    uint8_t *staged = side_of(lane->buffers.staged_w, WEIGHT_ROWS * pitch, side);
+    uint8_t *staged = lane->buffers.staged_w[side];
     first += lane->first_output;
     const struct strides strides = { {size, size * job->KX, size * job->KX * job->KY, size * job->TAPS} };
     for (uint32_t r = 0; r < rows; r++)
@@ -295,7 +295,7 @@ static void tile_weights(struct lane *lane) {
     fetch_weights(lane, first, 0);
     for (uint32_t side = 0; first < round_up(lane->outputs, TILE_SIDE); first += step, side ^= 1) {
         const uint32_t rows = first < lane->outputs ? min_u32(lane->outputs - first, WEIGHT_ROWS) : 0;
-        uint8_t *staged = side_of(lane->buffers.staged_w, WEIGHT_ROWS * pitch, side);
+        uint8_t *staged = lane->buffers.staged_w[side];
         dma_ticket arrival = lane->dma->started;
         fetch_weights(lane, first + step, side ^ 1);
         dma_wait(lane->dma, arrival);
@@ -329,7 +329,7 @@ static void fetch(void *argument, const struct box *tile, uint32_t side) {
                 lane->first_channel, 0);
     if (lane->first_channel) {
         struct tensor earlier = results_of(lane, tile);
-        uint8_t *addends = side_of(lane->buffers.addends, job->RESULTS, side);
+        uint8_t *addends = lane->buffers.addends[side];
         panel_fill(addends, lane->outputs * job->LANES, Q6_V_vzero());
         box_fetch(lane->dma, addends, result_strides(job), &earlier);
     }
@@ -361,14 +361,14 @@ static void build_gathered(uint8_t *restrict tiles, uint8_t *restrict scratch, s
 static hmx_ticket multiply_columns(struct lane *lane, struct source patch, uint32_t v, HVX_Vector scale) {
     const struct job *job = lane->job;
     const uint32_t run = lane->depth * TILE_BYTES, k = lane->depth * TILE_SIDE;
-    uint8_t *columns = side_of(lane->buffers.columns, run, v % 2);
+    uint8_t *columns = lane->buffers.columns[v % 2];
     if (job->DENSE)
         build_dense(columns, patch.start + v * VECTOR_BYTES, lane->taps, k, scale);
     else
         build_gathered(columns, lane->buffers.scratch, patch, load_at(lane->buffers.offsets, v), lane->taps, k, scale);
     return multiply_tiles(lane->worker->hmx, job->HAS_HMX, &(struct hmx_job){
         .activations = job->w_tiles, .activation_stride = run, .weights = columns, .bias = lane->buffers.bias,
-        .out = side_of(lane->buffers.products, job->BO * 64, v % 2), .out_row_stride = TILE_BYTES,
+        .out = lane->buffers.products[v % 2], .out_row_stride = TILE_BYTES,
         .rows = ceil_div(lane->outputs, TILE_SIDE), .columns = 1, .depth = lane->depth,
     });
 }
@@ -376,24 +376,24 @@ static hmx_ticket multiply_columns(struct lane *lane, struct source patch, uint3
 static void compute(void *argument, const struct box *tile, uint32_t side) {
     struct lane *lane = argument;
     const struct job *job = lane->job;
-    const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
+    const struct source patch = {lane->buffers.patches[side], job->PATCH};
     const uint32_t vectors = ceil_div((tile->count[1] - 1) * job->LINE + tile->count[0], F32_LANES),
                    pitch = 4 * job->LANES;
     const HVX_Vector magnitude = magnitude_of(patch.start, ceil_div(lane->patch.bytes, VECTOR_BYTES));
-    uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side), *factors = lane->buffers.factors;
+    uint8_t *results = lane->buffers.results[side], *factors = lane->buffers.factors;
     hmx_ticket ticket = multiply_columns(lane, patch, 0, inverse_of_power(magnitude));
     UNROLL_4 for (uint32_t r = 0; r < round_up(lane->outputs, 8); r++)
         store_at(factors, r, f32_mul(load_at(job->magnitudes, r), magnitude));
     for (uint32_t v = 0; v < vectors; v++) {
         const hmx_ticket earlier = ticket;
-        const uint8_t *products = side_of(lane->buffers.products, job->BO * 64, v % 2);
+        const uint8_t *products = lane->buffers.products[v % 2];
         if (v + 1 < vectors)
             ticket = multiply_columns(lane, patch, v + 1, inverse_of_power(magnitude));
         hmx_wait(lane->worker->hmx, earlier);
         widen_tiles(results + v * VECTOR_BYTES, pitch, products, factors, lane->outputs);
     }
     for (uint32_t r = 0; lane->first_channel && r < lane->outputs; r++) {
-        const uint8_t *earlier = side_of(lane->buffers.addends, job->RESULTS, side) + r * pitch;
+        const uint8_t *earlier = lane->buffers.addends[side] + r * pitch;
         for (uint32_t v = 0; v < vectors; v++)
             store_at(results + r * pitch, v, f32_add(load_at(results + r * pitch, v), load_at(earlier, v)));
     }

@@ -14,12 +14,11 @@ struct job {
     const struct tensor *x, *residual, *post, *comb, *out;
     uint32_t T, C;
     uint32_t WORKERS, BC, BT;
-    uint32_t SLAB;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
 
 struct buffers {
-    uint8_t *streams, *results, *factors, *single;
+    uint8_t *streams[2], *results[2], *factors[2], *single[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -68,10 +67,10 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->streams = vtcm_carve(&cursor, 2 * job->SLAB, 128, "streams");
-    buffers->results = vtcm_carve(&cursor, 2 * job->SLAB, 128, "results");
-    buffers->factors = vtcm_carve(&cursor, 2 * job->BT * 128, 128, "factors");
-    buffers->single = vtcm_carve(&cursor, job->SLAB / 2, 128, "single");
+    vtcm_carve_sides(&cursor, buffers->streams, 16 * job->BC * job->BT, 128, "streams");
+    vtcm_carve_sides(&cursor, buffers->results, 16 * job->BC * job->BT, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->factors, job->BT * 128, 128, "factors");
+    vtcm_carve_sides(&cursor, buffers->single, 4 * job->BC * job->BT, 128, "single");
     return round_up(cursor.used, 128);
 }
 
@@ -83,7 +82,6 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
-    job->SLAB = capped_product(capped_product(16, job->BC), job->BT);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
@@ -117,29 +115,25 @@ struct lane {
 };
 
 /* A tile's axes are column and token. Each token's streams lie one after the other. */
-static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
-                          uint32_t side) {
+static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile) {
     const uint32_t pitch = 4 * lane->job->BC;
-    fetch_part(lane->dma, side_of(buffer, lane->job->SLAB, side), (struct strides){ {4, pitch, STREAMS * pitch} }, t,
+    fetch_part(lane->dma, buffer, (struct strides){ {4, pitch, STREAMS * pitch} }, t,
                (struct box){ {tile->first[0], 0, tile->first[1], 0}, {tile->count[0], STREAMS, tile->count[1], 1} });
 }
 
 /* Each token's factors share a vector. */
-static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) {
-    return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side);
-}
-
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct box per_token = { {0, tile->first[1], 0, 0}, {STREAMS, tile->count[1], 1, 1} };
     const struct strides vectors = { {4, VECTOR_BYTES} };
-    fetch_streams(lane, lane->buffers.streams, job->residual, tile, side);
-    fetch_part(lane->dma, side_of(lane->buffers.single, job->SLAB / STREAMS, side),
-               (struct strides){ {4, 4 * job->BC} },
+    fetch_streams(lane, lane->buffers.streams[side], job->residual, tile);
+    fetch_part(lane->dma, lane->buffers.single[side],
+               f32_rows(4 * job->BC),
                job->x, *tile);
-    fetch_part(lane->dma, factors_of(lane, side), vectors, job->post, per_token);
+    fetch_part(lane->dma, lane->buffers.factors[side], vectors, job->post, per_token);
     if (job->comb)
-        fetch_part(lane->dma, factors_of(lane, side) + 4 * STREAMS, (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} },
+        fetch_part(lane->dma, lane->buffers.factors[side] + 4 * STREAMS,
+                   (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} },
                    job->comb, (struct box){ {0, 0, tile->first[1], 0}, {STREAMS, STREAMS, tile->count[1], 1} });
 }
 
@@ -151,14 +145,14 @@ ALWAYS_INLINE HVX_Vector mix(const uint8_t *streams, uint32_t pitch, uint32_t i,
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = 4 * job->BC, vectors = ceil_div(tile->count[0], F32_LANES);
-    uint8_t *results = side_of(lane->buffers.results, job->SLAB, side);
+    uint8_t *results = lane->buffers.results[side];
     for (uint32_t t = 0; t < tile->count[1]; t++) {
-        const uint8_t *restrict streams = side_of(lane->buffers.streams, job->SLAB, side) + t * STREAMS * pitch;
+        const uint8_t *restrict streams = lane->buffers.streams[side] + t * STREAMS * pitch;
         HVX_Vector by[STREAMS];
-        const uint8_t *restrict x = side_of(lane->buffers.single, job->SLAB / STREAMS, side) + t * pitch;
+        const uint8_t *restrict x = lane->buffers.single[side] + t * pitch;
         for (uint32_t to = 0; to < STREAMS; to++) {
             uint8_t *restrict out = results + (t * STREAMS + to) * pitch;
-            const HVX_Vector factors = load_at(factors_of(lane, side), t), post = broadcast_word(factors, to);
+            const HVX_Vector factors = load_at(lane->buffers.factors[side], t), post = broadcast_word(factors, to);
             UNROLL for (uint32_t s = 0; s < STREAMS; s++)
                 by[s] = broadcast_word(factors, STREAMS * (s + 1) + to);
             if (job->comb) {

@@ -16,12 +16,11 @@ struct job {
     uint32_t gated;
     uint32_t T, C, W2, W1, W0;
     uint32_t WORKERS, BC, BT;
-    uint32_t SLAB;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
 
 struct buffers {
-    uint8_t *streams, *results, *factors, *gates;
+    uint8_t *streams[2], *results[2], *factors[2], *gates[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -63,10 +62,10 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->streams = vtcm_carve(&cursor, 2 * job->SLAB, 128, "streams");
-    buffers->results = vtcm_carve(&cursor, 2 * job->SLAB, 128, "results");
-    buffers->factors = vtcm_carve(&cursor, 2 * job->BT * 128, 128, "factors");
-    buffers->gates = vtcm_carve(&cursor, job->gated ? 2 * job->SLAB : 0, 128, "gates");
+    vtcm_carve_sides(&cursor, buffers->streams, 16 * job->BC * job->BT, 128, "streams");
+    vtcm_carve_sides(&cursor, buffers->results, 16 * job->BC * job->BT, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->factors, job->BT * 128, 128, "factors");
+    vtcm_carve_sides(&cursor, buffers->gates, job->gated ? 16 * job->BC * job->BT : 0, 128, "gates");
     return round_up(cursor.used, 128);
 }
 
@@ -78,7 +77,6 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
-    job->SLAB = capped_product(capped_product(16, job->BC), job->BT);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
@@ -112,27 +110,22 @@ struct lane {
 };
 
 /* A tile's axes are column and token. Each token's streams lie one after the other. */
-static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
-                          uint32_t side) {
+static void fetch_streams(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile) {
     const uint32_t pitch = 4 * lane->job->BC;
-    fetch_part(lane->dma, side_of(buffer, lane->job->SLAB, side), (struct strides){ {4, pitch, STREAMS * pitch} }, t,
+    fetch_part(lane->dma, buffer, (struct strides){ {4, pitch, STREAMS * pitch} }, t,
                (struct box){ {tile->first[0], 0, tile->first[1], 0}, {tile->count[0], STREAMS, tile->count[1], 1} });
 }
 
 /* Each token's factors share a vector. */
-static inline uint8_t *factors_of(const struct lane *lane, uint32_t side) {
-    return side_of(lane->buffers.factors, lane->job->BT * VECTOR_BYTES, side);
-}
-
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct box per_token = { {0, tile->first[1], 0, 0}, {STREAMS, tile->count[1], 1, 1} };
     const struct strides vectors = { {4, VECTOR_BYTES} };
-    fetch_streams(lane, lane->buffers.streams, job->x, tile, side);
+    fetch_streams(lane, lane->buffers.streams[side], job->x, tile);
     if (job->gated)
-        fetch_streams(lane, lane->buffers.gates, job->weights, tile, side);
+        fetch_streams(lane, lane->buffers.gates[side], job->weights, tile);
     else
-        fetch_part(lane->dma, factors_of(lane, side), vectors, job->weights, per_token);
+        fetch_part(lane->dma, lane->buffers.factors[side], vectors, job->weights, per_token);
 }
 
 ALWAYS_INLINE HVX_Vector mix(const uint8_t *streams, uint32_t pitch, uint32_t i, const HVX_Vector by[STREAMS]) {
@@ -143,14 +136,14 @@ ALWAYS_INLINE HVX_Vector mix(const uint8_t *streams, uint32_t pitch, uint32_t i,
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = 4 * job->BC, vectors = ceil_div(tile->count[0], F32_LANES);
-    uint8_t *results = side_of(lane->buffers.results, job->SLAB, side);
+    uint8_t *results = lane->buffers.results[side];
     for (uint32_t t = 0; t < tile->count[1]; t++) {
-        const uint8_t *restrict streams = side_of(lane->buffers.streams, job->SLAB, side) + t * STREAMS * pitch;
+        const uint8_t *restrict streams = lane->buffers.streams[side] + t * STREAMS * pitch;
         HVX_Vector by[STREAMS];
         uint8_t *restrict out = results + t * pitch;
         const HVX_Vector scale = splat_f32(job->scale);
         if (job->gated) {
-            const uint8_t *restrict gates = side_of(lane->buffers.gates, job->SLAB, side) + t * STREAMS * pitch;
+            const uint8_t *restrict gates = lane->buffers.gates[side] + t * STREAMS * pitch;
             for (uint32_t i = 0; i < vectors; i++) {
                 UNROLL for (uint32_t s = 0; s < STREAMS; s++)
                     by[s] = f32_sigmoid(load_at(gates + s * pitch, i));
@@ -159,11 +152,11 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
             continue;
         }
         UNROLL for (uint32_t s = 0; s < STREAMS; s++)
-            by[s] = f32_mul(broadcast_word(load_at(factors_of(lane, side), t), s), scale);
+            by[s] = f32_mul(broadcast_word(load_at(lane->buffers.factors[side], t), s), scale);
         UNROLL_4 for (uint32_t i = 0; i < vectors; i++)
             store_at(out, i, mix(streams, pitch, i, by));
     }
-    store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
+    store_part(lane->dma, results, f32_rows(pitch), job->out, *tile);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

@@ -1443,8 +1443,7 @@ static bool take_off(struct unit *unit, const struct block *block, struct flight
             continue;
         f->tile = (*tile)++;
         f->scores = unit->buffers.scores + side * job->PARTS * value_run_bytes(job);
-        f->products =
-            unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH
+        f->products = unit->buffers.products ? unit->buffers.products + side * job->PARTS * TILE_SIDE * job->V_PITCH
                                    : unit->buffers.staged_k;
         f->bias = unit->buffers.biases + (1 + side) * HMX_BIAS_BYTES;
         submit_scores(unit, f);

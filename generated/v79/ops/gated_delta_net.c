@@ -22,10 +22,10 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *state, *arriving, *leaving, *values, *results, *inputs;
-    uint8_t *weights, *constants, *slots, *state_parts, *parts, *products;
-    uint8_t *mixed, *units, *turned, *fading, *spare, *gates;
-    uint8_t *betas, *scale, *decayed_key, *corrections;
+    uint8_t *state, *arriving[2], *leaving[2], *values[2], *results[2], *inputs[2];
+    uint8_t *weights[2], *constants, *slots, *state_parts[2], *parts, *products;
+    uint8_t *mixed, *units, *turned, *fading, *spare, *gates[2];
+    uint8_t *betas[2], *scale, *decayed_key, *corrections;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -105,16 +105,16 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
     buffers->state = vtcm_carve(&cursor, round_up(job->N, 4) * 256, 128, "state");
-    buffers->arriving = vtcm_carve(&cursor, 2 * job->STATE, 128, "arriving");
-    buffers->leaving = vtcm_carve(&cursor, 2 * job->STATE, 128, "leaving");
-    buffers->values = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "values");
-    buffers->results = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "results");
-    buffers->inputs = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "inputs");
-    buffers->weights = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "weights");
+    vtcm_carve_sides(&cursor, buffers->arriving, job->STATE, 128, "arriving");
+    vtcm_carve_sides(&cursor, buffers->leaving, job->STATE, 128, "leaving");
+    vtcm_carve_sides(&cursor, buffers->values, job->BT * 256, 128, "values");
+    vtcm_carve_sides(&cursor, buffers->results, job->BT * 256, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->inputs, job->BT * job->PITCH, 128, "inputs");
+    vtcm_carve_sides(&cursor, buffers->weights, job->BT * job->PITCH, 128, "weights");
     buffers->constants = vtcm_carve(&cursor, job->IN_CHUNKS * 2304, 2048, "constants");
     buffers->slots = vtcm_carve(&cursor, job->IN_CHUNKS * min_u32(job->KEPT + 1, ceil_div(job->T, 32)) * job->SLOT,
                                 2048, "slots");
-    buffers->state_parts = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * job->STATE, 2048, "state_parts");
+    vtcm_carve_sides(&cursor, buffers->state_parts, job->IN_CHUNKS * job->STATE, 2048, "state_parts");
     buffers->parts = vtcm_carve(&cursor, job->IN_CHUNKS * 6 * 4096, 2048, "parts");
     buffers->products = vtcm_carve(&cursor, job->IN_CHUNKS * (1 + job->CORRECTS) * 3 * (16 * job->PITCH + 2048), 2048,
                                    "products");
@@ -123,8 +123,8 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->turned = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * job->PITCH, 128, "turned");
     buffers->fading = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "fading");
     buffers->spare = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "spare");
-    buffers->gates = vtcm_carve(&cursor, 2 * job->BT * (job->G > 1 ? job->PITCH : 128), 128, "gates");
-    buffers->betas = vtcm_carve(&cursor, 256, 128, "betas");
+    vtcm_carve_sides(&cursor, buffers->gates, job->BT * (job->G > 1 ? job->PITCH : 128), 128, "gates");
+    vtcm_carve_sides(&cursor, buffers->betas, 128, 128, "betas");
     buffers->scale = vtcm_carve(&cursor, 128, 128, "scale");
     buffers->decayed_key = vtcm_carve(&cursor, job->PITCH, 128, "decayed_key");
     buffers->corrections = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * 256, 128, "corrections");
@@ -180,11 +180,6 @@ struct lane {
     uint32_t state_side;
     hmx_ticket updated;
 };
-
-static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_t pitch, uint32_t side) {
-    return side_of(buffer, lane->job->BT * pitch, side);
-}
-
 /* The tile's tokens of one head, in a tensor whose axes are column, head, token and sequence. */
 static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const struct tensor *t, const struct box *tile,
                        uint32_t head, uint32_t column, uint32_t columns) {
@@ -259,7 +254,7 @@ static void clear_after(uint8_t *rows, uint32_t pitch, uint32_t count) {
 static void split_coefficients(const struct lane *lane, const struct chunk *c, uint32_t count, uint32_t side) {
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = lane->job->PITCH;
-    uint8_t *weights = rows_of(lane, b->weights, pitch, side), *inputs = rows_of(lane, b->inputs, pitch, side);
+    uint8_t *weights = b->weights[side], *inputs = b->inputs[side];
     clear_after(weights, pitch, count);
     clear_after(inputs, pitch, count);
     split_left(&c->readers[0], weights);
@@ -275,8 +270,8 @@ static inline struct multiplier multiplier_of(const struct lane *lane) {
 
 /* From one chunk to the next, the state stays in parts. It has two sides, since HMX cannot update it in place. */
 static struct parts state_parts(const struct lane *lane, uint32_t side) {
-    return (struct parts){side_of(lane->buffers.state_parts, lane->job->STATE, side),
-                          side_of(lane->buffers.units, VECTOR_BYTES, side),
+    return (struct parts){lane->buffers.state_parts[side],
+                          lane->buffers.units + side * VECTOR_BYTES,
                           STATE_LANES / TILE_SIDE, lane->job->N / TILE_SIDE};
 }
 
@@ -357,23 +352,18 @@ static void finish_chunk(struct lane *lane, const struct chunk *c, const uint8_t
 static void fetch_coefficients(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t head = tile->first[2], pitch = job->PITCH;
-    fetch_head(lane, rows_of(lane, lane->buffers.weights, pitch, side), pitch, job->q, tile, head % job->QH, 0, job->N);
-    fetch_head(lane, rows_of(lane, lane->buffers.inputs, pitch, side), pitch, job->k, tile, head % job->KH, 0, job->N);
+    fetch_head(lane, lane->buffers.weights[side], pitch, job->q, tile, head % job->QH, 0, job->N);
+    fetch_head(lane, lane->buffers.inputs[side], pitch, job->k, tile, head % job->KH, 0, job->N);
 }
 
 /* With one gate for each token, they are the lanes of one vector. */
-static inline uint8_t *gates_of(const struct lane *lane, uint32_t side) {
-    return rows_of(lane, lane->buffers.gates, lane->job->G > 1 ? lane->job->PITCH : VECTOR_BYTES, side);
-}
-
 static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t head = tile->first[2];
-    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->v, tile, head, tile->first[1],
-               tile->count[1]);
-    fetch_head(lane, gates_of(lane, side), job->G > 1 ? job->PITCH : 4, job->g, tile, head, 0, job->G);
-    fetch_head(lane, side_of(b->betas, VECTOR_BYTES, side), 4, job->beta, tile, head, 0, 1);
+    fetch_head(lane, b->values[side], STATE_PITCH, job->v, tile, head, tile->first[1], tile->count[1]);
+    fetch_head(lane, lane->buffers.gates[side], job->G > 1 ? job->PITCH : 4, job->g, tile, head, 0, job->G);
+    fetch_head(lane, b->betas[side], 4, job->beta, tile, head, 0, 1);
 }
 
 static ddr_address initial_state(const struct lane *lane, const struct box *tile) {
@@ -384,7 +374,7 @@ static ddr_address initial_state(const struct lane *lane, const struct box *tile
 static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = job->PITCH, vectors = job->G > 1 ? tile->count[0] * pitch / VECTOR_BYTES : 1;
-    uint8_t *gates = gates_of(lane, side);
+    uint8_t *gates = lane->buffers.gates[side];
     hvx_store(lane->buffers.scale, f32_rsqrt(splat_f32((float)job->N)));
     for (uint32_t i = 0; i < vectors; i++)
         store_at(gates, i, decay_of(load_at(gates, i)));
@@ -396,18 +386,18 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = job->PITCH;
-    const uint8_t *k = rows_of(lane, b->inputs, pitch, side) + t * pitch, *gates = gates_of(lane, side);
+    const uint8_t *k = b->inputs[side] + t * pitch, *gates = lane->buffers.gates[side];
     for (uint32_t i = 0; job->G > 1 && i < pitch / VECTOR_BYTES; i++)
         store_at(b->decayed_key, i, f32_mul(load_at(k, i), load_at(gates + t * pitch, i)));
     struct two_vectors known = state_read(b->state, job->N, job->G > 1 ? b->decayed_key : k);
-    struct two_vectors v = load_lanes(rows_of(lane, b->values, STATE_PITCH, side) + t * STATE_PITCH, tile->count[1]);
+    struct two_vectors v = load_lanes(b->values[side] + t * STATE_PITCH, tile->count[1]);
     HVX_Vector decay = job->G > 1 ? splat_f32(1) : broadcast_word(hvx_load(gates), t),
-               beta = broadcast_word(load_at(b->betas, side), t);
+               beta = broadcast_word(hvx_load(b->betas[side]), t);
     const struct update by = {
         .value = {f32_mul(f32_madd(known.lo, f32_neg(decay), v.lo), beta),
                   f32_mul(f32_madd(known.hi, f32_neg(decay), v.hi), beta)},
         .decay = {decay, decay}, .decays = gates + t * pitch, .inputs = k,
-        .weights = rows_of(lane, b->weights, pitch, side) + t * pitch,
+        .weights = b->weights[side] + t * pitch,
     };
     struct two_vectors out = (job->G > 1 ? state_step_by_row : state_step)(b->state, job->N, &by);
     HVX_Vector scale = hvx_load(b->scale);
@@ -417,17 +407,17 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
 /* A token's correction depends on those before it, so they are found by forward substitution. */
 static void step_chunk(struct lane *lane, const struct box *tile, uint32_t side, uint8_t *results) {
     const struct buffers *b = &lane->buffers;
-    const uint8_t *values = rows_of(lane, b->values, STATE_PITCH, side);
+    const uint8_t *values = b->values[side];
     struct chunk c;
     begin_chunk(lane, &c, tile, side);
-    find_fading(lane, hvx_load(gates_of(lane, side)), splat_f32(1), tile->count[0]);
+    find_fading(lane, hvx_load(lane->buffers.gates[side]), splat_f32(1), tile->count[0]);
     fade_scores(b->spare, c.scores + SQUARE_BYTES, b->fading);
     collect_product(multiplier_of(lane), &c.reads[1], b->corrections);
     for (uint32_t t = 0; t < tile->count[0]; t++) {
         uint8_t *own = b->corrections + t * STATE_PITCH;
         clear_past(b->spare + t * VECTOR_BYTES, 4 * t);
         struct two_vectors known = state_read(b->corrections, t, b->spare + t * VECTOR_BYTES);
-        const HVX_Vector remaining = load_at(remaining_of(lane), t), beta = broadcast_word(load_at(b->betas, side), t);
+        const HVX_Vector remaining = load_at(remaining_of(lane), t), beta = broadcast_word(hvx_load(b->betas[side]), t);
         known.lo = f32_madd(load_at(own, 0), remaining, known.lo),
         known.hi = f32_madd(load_at(own, 1), remaining, known.hi);
         store_lanes(own, (struct two_vectors){f32_mul(f32_sub(load_at(values, 2 * t), known.lo), beta),
@@ -444,7 +434,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
         fetch_coefficients(lane, tile, side);
     fetch_tokens(lane, tile, side);
     if (tile->first[0] == 0)
-        dma_fetch(lane->dma, side_of(lane->buffers.arriving, job->STATE, side), initial_state(lane, tile),
+        dma_fetch(lane->dma, lane->buffers.arriving[side], initial_state(lane, tile),
                   (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
 }
 
@@ -453,7 +443,7 @@ static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t si
     const struct job *job = lane->job;
     uint32_t row =
         ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
-    uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
+    uint8_t *leaving = lane->buffers.leaving[side];
     if (job->K > 1)
         dma_drain(lane->dma);
     join_state(lane);
@@ -475,13 +465,13 @@ static struct tensor outputs_of(const struct job *job) {
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct tensor outputs = outputs_of(job);
-    uint8_t *results = rows_of(lane, lane->buffers.results, STATE_PITCH, side);
+    uint8_t *results = lane->buffers.results[side];
     lane->snapshots = job->op->dst[1] ? job->op->dst[1]->data : outputs.data + 4 * count_elements(&outputs);
     if (tile->first[0] == 0)
-        state_load(lane->buffers.state, side_of(lane->buffers.arriving, job->STATE, side), tile->count[1], job->N);
+        state_load(lane->buffers.state, lane->buffers.arriving[side], tile->count[1], job->N);
     for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
-        clear_past(rows_of(lane, lane->buffers.inputs, job->PITCH, side) + t * job->PITCH, 4 * job->N);
-        clear_past(rows_of(lane, lane->buffers.weights, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+        clear_past(lane->buffers.inputs[side] + t * job->PITCH, 4 * job->N);
+        clear_past(lane->buffers.weights[side] + t * job->PITCH, 4 * job->N);
     }
     take_tokens(lane, tile, side);
     const bool at_once = is_chunk(job, tile);

@@ -32,7 +32,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *patches, *offsets, *results;
+    uint8_t *patches[2], *offsets, *results[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -103,9 +103,9 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->patches = vtcm_carve(&cursor, 2 * job->PATCH, 128, "patches");
+    vtcm_carve_sides(&cursor, buffers->patches, job->PATCH, 128, "patches");
     buffers->offsets = vtcm_carve(&cursor, job->PITCH, 128, "offsets");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->results, job->RESULTS, 128, "results");
     return round_up(cursor.used, 128);
 }
 
@@ -171,7 +171,6 @@ struct lane {
     atomic_bool *failed;
     struct patch patch;
 };
-
 /* As x, y, z and channel. */
 static struct tensor image_of(const struct job *job, uint32_t n) {
     struct tensor image = *job->x;
@@ -192,7 +191,7 @@ static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
     const struct tensor image = image_of(job, n);
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, job->PATCH, side), &lane->patch, &image, origin, padding);
+    patch_fetch(lane->dma, lane->buffers.patches[side], &lane->patch, &image, origin, padding);
 }
 
 /* The table covers RUN pixels: one, or a whole row if their columns are short. */
@@ -215,9 +214,9 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t *nb = lane->patch.strides.nb, size = tensor_element_bytes(job->out), pitch = job->PITCH;
     const uint32_t runs = job->BW / job->RUN, column = job->BC * job->TAPS;
-    const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
+    const struct source patch = {lane->buffers.patches[side], job->PATCH};
     const uint8_t *offsets = lane->buffers.offsets;
-    uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side), *out = results;
+    uint8_t *results = lane->buffers.results[side], *out = results;
     for (uint32_t y = 0; y < tile->count[2]; y++) {
         for (uint32_t x = 0; x < runs; x++, out += pitch) {
             HVX_Vector corner = splat_u32(y * job->SY * nb[1] + x * job->SX * nb[0]);

@@ -25,7 +25,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *patches, *x_taps, *y_taps, *gathered, *rows, *results;
+    uint8_t *patches[2], *x_taps, *y_taps, *gathered, *rows, *results[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -73,12 +73,12 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->patches = vtcm_carve(&cursor, 2 * job->PATCH, 128, "patches");
+    vtcm_carve_sides(&cursor, buffers->patches, job->PATCH, 128, "patches");
     buffers->x_taps = vtcm_carve(&cursor, 2 * job->GATHERED, 128, "x_taps");
     buffers->y_taps = vtcm_carve(&cursor, job->Y_TAPS, 128, "y_taps");
     buffers->gathered = vtcm_carve(&cursor, job->GATHERED, 128, "gathered");
     buffers->rows = vtcm_carve(&cursor, job->ROWS, 128, "rows");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->results, job->RESULTS, 128, "results");
     return round_up(cursor.used, 128);
 }
 
@@ -153,7 +153,6 @@ struct lane {
     bool permutes;       /* Then the tables hold vdelta controls in place of offsets, each for one window of a row. */
     uint32_t windows[MOST_WINDOWS];
 };
-
 /* Scales and positions are rounded to f32 as in ggml, since a rounding may decide which element is nearest. */
 static void prepare(struct lane *lane) {
     const struct job *job = lane->job;
@@ -197,8 +196,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const uint32_t *at = tile->first;
     const uint32_t origin[] = {origin_of(lane, 0, at[0]), origin_of(lane, 1, at[1]), nearest(&lane->axes[2], at[2]),
                                nearest(&lane->axes[3], at[3])};
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, lane->job->PATCH, side), &lane->patch, lane->job->x, origin,
-                0);
+    patch_fetch(lane->dma, lane->buffers.patches[side], &lane->patch, lane->job->x, origin, 0);
 }
 
 /* Keys' cubic with a = -0.75, or a triangle. */
@@ -352,10 +350,10 @@ static void blend_pairs_of_rows(const struct lane *lane, const union lanes *taps
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
+    const struct source patch = {lane->buffers.patches[side], job->PATCH};
     const uint32_t *nb = lane->patch.strides.nb, pitch = 4 * job->BW, vectors = ceil_div(tile->count[0], F32_LANES),
                    height = tile->count[1];
-    uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side);
+    uint8_t *results = lane->buffers.results[side];
     const union lanes *y_taps = (const union lanes *)lane->buffers.y_taps;
     union lanes nearby[8]; /* The core reads its stack far sooner than VTCM. */
     for (uint32_t i = 0; lane->listed_for != tile->first[0] && i < vectors; i++)

@@ -15,13 +15,13 @@ struct job {
     uint32_t S, T, H, D, KS, KEYS, MS;
     uint32_t HAS_HMX, PAIRS, W_PITCH;
     uint32_t WORKERS, BT, BK;
-    uint32_t ROWS, QUERIES, RESULTS;
+    uint32_t ROWS;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
 
 struct buffers {
-    uint8_t *q_tiles, *k_tiles, *scores, *bias, *staged_q, *staged_k;
-    uint8_t *staged_w, *pair_weights, *magnitudes, *masks, *results;
+    uint8_t *q_tiles, *k_tiles[2], *scores[2], *bias, *staged_q[2], *staged_k[2];
+    uint8_t *staged_w[2], *pair_weights, *magnitudes, *masks[2], *results[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -80,16 +80,16 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
     buffers->q_tiles = vtcm_carve(&cursor, job->ROWS * job->D * 2, 2048, "q_tiles");
-    buffers->k_tiles = vtcm_carve(&cursor, 2 * round_up(job->D, 64) * 64, 2048, "k_tiles");
-    buffers->scores = vtcm_carve(&cursor, 2 * job->ROWS * 64, 2048, "scores");
+    vtcm_carve_sides(&cursor, buffers->k_tiles, round_up(job->D, 64) * 64, 2048, "k_tiles");
+    vtcm_carve_sides(&cursor, buffers->scores, job->ROWS * 64, 2048, "scores");
     buffers->bias = vtcm_carve(&cursor, 256, 2048, "bias");
-    buffers->staged_q = vtcm_carve(&cursor, 2 * job->QUERIES, 128, "staged_q");
-    buffers->staged_k = vtcm_carve(&cursor, 2 * job->BK * job->D * 4, 128, "staged_k");
-    buffers->staged_w = vtcm_carve(&cursor, 2 * job->BT * job->W_PITCH, 128, "staged_w");
+    vtcm_carve_sides(&cursor, buffers->staged_q, 4 * job->BT * job->H * job->D, 128, "staged_q");
+    vtcm_carve_sides(&cursor, buffers->staged_k, job->BK * job->D * 4, 128, "staged_k");
+    vtcm_carve_sides(&cursor, buffers->staged_w, job->BT * job->W_PITCH, 128, "staged_w");
     buffers->pair_weights = vtcm_carve(&cursor, job->ROWS * 64, 128, "pair_weights");
     buffers->magnitudes = vtcm_carve(&cursor, job->BT * 128, 128, "magnitudes");
-    buffers->masks = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "masks");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->masks, 4 * job->BT * job->BK, 128, "masks");
+    vtcm_carve_sides(&cursor, buffers->results, 4 * job->BT * job->BK, 128, "results");
     return round_up(cursor.used, 2048);
 }
 
@@ -102,8 +102,6 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
     job->ROWS = round_up(capped_product(capped_product(2, job->BT), job->PAIRS), 32);
-    job->QUERIES = capped_product(capped_product(capped_product(4, job->BT), job->H), job->D);
-    job->RESULTS = capped_product(capped_product(4, job->BT), job->BK);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
 }
@@ -155,15 +153,15 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const uint32_t *at = tile->first, keys = tile->count[0], tokens = tile->count[1], pitch = 4 * job->D;
-    dma_fetch(lane->dma, side_of(b->staged_k, job->BK * pitch, side), row_at(job->k, 0, at[0], at[3] % job->KS),
+    dma_fetch(lane->dma, b->staged_k[side], row_at(job->k, 0, at[0], at[3] % job->KS),
               (struct dma_shape){tensor_row_bytes(job->k), keys, pitch, job->k->nb[2]});
-    panel_fetch(lane->dma, side_of(b->masks, job->RESULTS, side), 4 * job->BK, job->mask,
+    panel_fetch(lane->dma, b->masks[side], 4 * job->BK, job->mask,
                 &(struct place){at[0], at[1], 0, at[3], keys, tokens});
     if (!is_new(lane->tokens[0], tile))
         return;
-    fetch_part(lane->dma, side_of(b->staged_q, job->QUERIES, side), (struct strides){ {4, pitch, job->H * pitch} },
+    fetch_part(lane->dma, b->staged_q[side], (struct strides){ {4, pitch, job->H * pitch} },
                job->q, (struct box){ {0, 0, at[1], at[3]}, {job->D, job->H, tokens, 1} });
-    panel_fetch(lane->dma, side_of(b->staged_w, job->BT * job->W_PITCH, side), job->W_PITCH, job->weights,
+    panel_fetch(lane->dma, b->staged_w[side], job->W_PITCH, job->weights,
                 &(struct place){0, at[1], 0, at[3], job->H, tokens});
 }
 
@@ -175,8 +173,8 @@ static void tile_queries(struct lane *lane, uint32_t tokens, uint32_t side) {
     uint8_t *out = b->q_tiles;
     uint32_t pair = 0;
     for (uint32_t t = 0; t < tokens; t++) {
-        const uint8_t *q = side_of(b->staged_q, job->QUERIES, side) + t * H * pitch;
-        uint8_t *w = side_of(b->staged_w, job->BT * job->W_PITCH, side) + t * job->W_PITCH;
+        const uint8_t *q = b->staged_q[side] + t * H * pitch;
+        uint8_t *w = b->staged_w[side] + t * job->W_PITCH;
         clear_past(w, 4 * H);
         HVX_Vector of_q = magnitude_of(q, H * depth), of_w = magnitude_of(w, ceil_div(H, F32_LANES));
         store_at(b->magnitudes, t, f32_mul(of_q, of_w));
@@ -202,8 +200,8 @@ static hmx_ticket multiply_keys(struct lane *lane, const struct box *tile, uint3
     const struct job *job = lane->job;
     const uint32_t pitch = 4 * job->D, count = min_u32(tile->count[0] - strip * TILE_SIDE, TILE_SIDE),
                    depth = job->D / TILE_SIDE;
-    uint8_t *rows = side_of(lane->buffers.staged_k, job->BK * pitch, side) + strip * TILE_SIDE * pitch;
-    uint8_t *tiles = side_of(lane->buffers.k_tiles, round_up(depth, 2) * TILE_BYTES, strip % 2);
+    uint8_t *rows = lane->buffers.staged_k[side] + strip * TILE_SIDE * pitch;
+    uint8_t *tiles = lane->buffers.k_tiles[strip % 2];
     for (uint32_t r = 0; job->k->type == HTP_TYPE_Q8_0 && r < count; r++)
         q8_0_expand_row(rows + r * pitch, job->D);
     if (job->k->type != HTP_TYPE_F16 && job->k->type != HTP_TYPE_Q8_0) {
@@ -214,7 +212,7 @@ static hmx_ticket multiply_keys(struct lane *lane, const struct box *tile, uint3
     return multiply_tiles(lane->worker->hmx, job->HAS_HMX, &(struct hmx_job){
         .activations = lane->buffers.q_tiles, .activation_stride = depth * TILE_BYTES, .weights = tiles,
         .bias = lane->buffers.bias,
-        .out = side_of(lane->buffers.scores, job->ROWS * 64, strip % 2), .out_row_stride = TILE_BYTES,
+        .out = lane->buffers.scores[strip % 2], .out_row_stride = TILE_BYTES,
         .rows = ceil_div(tile->count[1] * job->PAIRS, TILE_VECTORS), .columns = 1, .depth = depth,
     });
 }
@@ -245,14 +243,14 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = 4 * job->BK, strips = ceil_div(tile->count[0], TILE_SIDE), tokens = tile->count[1],
                    pairs = job->PAIRS;
-    uint8_t *masks = side_of(b->masks, job->RESULTS, side), *results = side_of(b->results, job->RESULTS, side);
+    uint8_t *masks = b->masks[side], *results = b->results[side];
     if (is_new(lane->tokens[1], tile))
         tile_queries(lane, tokens, side);
     hmx_ticket ticket = multiply_keys(lane, tile, side, 0);
     panel_to_f32(masks, pitch, tokens, tile->count[0], HTP_TYPE_F16, false);
     for (uint32_t strip = 0; strip < strips; strip++) {
         const hmx_ticket earlier = ticket;
-        const uint8_t *scores = side_of(b->scores, job->ROWS * 64, strip % 2);
+        const uint8_t *scores = b->scores[strip % 2];
         if (strip + 1 < strips)
             ticket = multiply_keys(lane, tile, side, strip + 1);
         hmx_wait(lane->worker->hmx, earlier);
@@ -264,7 +262,7 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
                                    f32_madd(sum, load_at(b->magnitudes, t), mask), mask));
         }
     }
-    store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
+    store_part(lane->dma, results, f32_rows(pitch), job->out, *tile);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

@@ -162,13 +162,13 @@ static status choose_hmx_tiles(struct job *job) {
             job->BM = round_up(ceil_div(job->BM, 2), 32);
         else if (job->WORKERS > 3 && job->BN > 256 && job->op->group.count > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
-        else if (job->BK > 1024)
+        else if (job->BK > 1024 && job->BK > job->GRAIN)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 128)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
         else if (job->BO > 32)
             job->BO = round_up(ceil_div(job->BO, 2), 32);
-        else if (job->BK > 512)
+        else if (job->BK > 512 && job->BK > job->GRAIN)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 32)
             job->BN = round_up(ceil_div(job->BN, 2), 32);
@@ -176,7 +176,7 @@ static status choose_hmx_tiles(struct job *job) {
             job->BU = job->BU - 1;
         else if (job->BX > 2)
             job->BX = round_up(ceil_div(job->BX, 2), 2);
-        else if (job->BK > 2 * job->GRAIN)
+        else if (job->BK > 2 * job->GRAIN && job->BK > job->GRAIN)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
@@ -200,11 +200,11 @@ static status choose_hvx_tiles(struct job *job) {
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
-        else if (job->BK > 2048)
+        else if (job->BK > 2048 && job->BK > job->GRAIN)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->BN > 1)
             job->BN = ceil_div(job->BN, 2);
-        else if (job->BK > 256)
+        else if (job->BK > 256 && job->BK > job->GRAIN)
             job->BK = round_up(ceil_div(job->BK, 2), job->GRAIN);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);

@@ -25,7 +25,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *patches, *results, *offsets, *scratch, *starts;
+    uint8_t *patches[2], *results[2], *offsets, *scratch, *starts;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -82,8 +82,8 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->patches = vtcm_carve(&cursor, 2 * job->PATCH, 128, "patches");
-    buffers->results = vtcm_carve(&cursor, 2 * job->RESULTS, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->patches, job->PATCH, 128, "patches");
+    vtcm_carve_sides(&cursor, buffers->results, job->RESULTS, 128, "results");
     buffers->offsets = vtcm_carve(&cursor, job->DENSE ? 0 : 4 * job->LANES, 128, "offsets");
     buffers->scratch = vtcm_carve(&cursor, 512, 128, "scratch");
     buffers->starts = vtcm_carve(&cursor, 4 * job->LANES, 128, "starts");
@@ -156,7 +156,6 @@ struct lane {
     atomic_bool *failed;
     struct patch patch;
 };
-
 /* As x, y, z and channel. */
 static struct tensor image_of(const struct job *job, uint32_t n) {
     struct tensor image = with_axes(job->x, 0, 1, NO_AXIS, 2);
@@ -176,7 +175,7 @@ static void fetch_patch(struct lane *lane, uint32_t side, uint32_t x, uint32_t y
     const uint32_t n = plane / job->OD, z = plane - n * job->OD;
     const uint32_t origin[] = {x * job->SX - job->PX, y * job->SY - job->PY, z * job->SZ - job->PZ, channel};
     const struct tensor image = image_of(job, n);
-    patch_fetch(lane->dma, side_of(lane->buffers.patches, job->PATCH, side), &lane->patch, &image, origin, padding);
+    patch_fetch(lane->dma, lane->buffers.patches[side], &lane->patch, &image, origin, padding);
 }
 
 static void prepare(struct lane *lane) {
@@ -251,8 +250,8 @@ static void average(const struct lane *lane, uint8_t *restrict sums, uint32_t ve
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    const struct source patch = {side_of(lane->buffers.patches, job->PATCH, side), job->PATCH};
-    uint8_t *results = side_of(lane->buffers.results, job->RESULTS, side);
+    const struct source patch = {lane->buffers.patches[side], job->PATCH};
+    uint8_t *results = lane->buffers.results[side];
     const uint32_t used = (tile->count[1] - 1) * job->LINE + tile->count[0];
     struct strides strides = { {4, 4 * job->LINE, 4 * job->PLANE} };
     const uint32_t vectors = ceil_div((tile->count[2] - 1) * job->PLANE + used, F32_LANES);

@@ -229,8 +229,7 @@ NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict 
         if (job->ext_factor != 0)
             scale += (1 - scale) * (1 - between(((float)pair - low) * slope, 0, 1)) * job->ext_factor;
         uint32_t bits = bits_of(factors ? scale / factors[pair] : scale);
-        struct frequency scaled =
-            bits == bits_of(1)
+        struct frequency scaled = bits == bits_of(1)
                 ? own
                 : times(own, (struct frequency){bits << 8 | 1u << 31, (int32_t)(bits >> 23 & 0xFF) - 127});
         note_pair(words + 2 * pair, scaled, bits >> 31, section);

@@ -23,7 +23,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *matrix, *given, *solved;
+    uint8_t *matrix[2], *given[2], *solved[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -64,9 +64,9 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->matrix = vtcm_carve(&cursor, 2 * job->BR * job->PITCH, 128, "matrix");
-    buffers->given = vtcm_carve(&cursor, 2 * job->ROWS, 128, "given");
-    buffers->solved = vtcm_carve(&cursor, 2 * job->ROWS, 128, "solved");
+    vtcm_carve_sides(&cursor, buffers->matrix, job->BR * job->PITCH, 128, "matrix");
+    vtcm_carve_sides(&cursor, buffers->given, job->ROWS, 128, "given");
+    vtcm_carve_sides(&cursor, buffers->solved, job->ROWS, 128, "solved");
     return round_up(cursor.used, 128);
 }
 
@@ -111,15 +111,14 @@ struct lane {
 static void fetch_matrix(struct lane *lane, const struct box *tile, uint32_t side, uint32_t first) {
     const struct job *job = lane->job;
     const uint32_t rows = min_u32(job->BR, job->N - first);
-    fetch_part(lane->dma, side_of(lane->buffers.matrix, job->BR * job->PITCH, side),
-               (struct strides){ {4, job->PITCH} }, job->a,
+    fetch_part(lane->dma, lane->buffers.matrix[side],
+               f32_rows(job->PITCH), job->a,
                (struct box){ {0, first, tile->first[2], tile->first[3]}, {first + rows, rows, 1, 1} });
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_matrix(lane, tile, side, 0);
-    fetch_part(lane->dma, side_of(lane->buffers.given, lane->job->ROWS, side), (struct strides){ {4, STATE_PITCH} },
-               lane->job->b, *tile);
+    fetch_part(lane->dma, lane->buffers.given[side], f32_rows(STATE_PITCH), lane->job->b, *tile);
 }
 
 ALWAYS_INLINE HVX_Vector scaled(HVX_Vector x, HVX_Vector exponent) {
@@ -149,8 +148,8 @@ static inline HVX_Vector left_over(HVX_Vector b, HVX_Vector rough, const uint8_t
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    const uint8_t *given = side_of(lane->buffers.given, job->ROWS, side);
-    uint8_t *solved = side_of(lane->buffers.solved, job->ROWS, side), *row = NULL;
+    const uint8_t *given = lane->buffers.given[side];
+    uint8_t *solved = lane->buffers.solved[side], *row = NULL;
     panel_fill(solved, job->ROWS / 4, Q6_V_vzero());
     for (uint32_t i = 0, fetched = 0; i < job->N; i++, row += job->PITCH) {
         if (i == fetched) {
@@ -158,7 +157,7 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
                 fetch_matrix(lane, tile, side, i);
                 dma_drain(lane->dma);
             }
-            row = side_of(lane->buffers.matrix, job->BR * job->PITCH, side), fetched += job->BR;
+            row = lane->buffers.matrix[side], fetched += job->BR;
         }
         HVX_Vector pivot = broadcast_word(load_at(row, i / F32_LANES), i % F32_LANES);
         HVX_Vector inverse = ARCH_EXTENDED_QFLOAT ? f32_reciprocal(pivot) : splat_f32(1 / float_of(first_word(pivot)));
@@ -168,7 +167,7 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
         HVX_Vector hi = left_over(b.hi, f32_sub(b.hi, known.hi), solved + VECTOR_BYTES, row, i);
         store_lanes(solved + i * STATE_PITCH, (struct two_vectors){f32_mul(lo, inverse), f32_mul(hi, inverse)});
     }
-    store_part(lane->dma, solved, (struct strides){ {4, STATE_PITCH} }, job->out, *tile);
+    store_part(lane->dma, solved, f32_rows(STATE_PITCH), job->out, *tile);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

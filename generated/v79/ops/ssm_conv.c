@@ -22,7 +22,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *staged, *staged_kernels, *tokens, *kernels, *results;
+    uint8_t *staged[2], *staged_kernels[2], *tokens, *kernels, *results[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -64,11 +64,11 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->staged = vtcm_carve(&cursor, 2 * job->BC * job->PITCH, 128, "staged");
-    buffers->staged_kernels = vtcm_carve(&cursor, 2 * job->BC * job->TAPS * 4, 128, "staged_kernels");
+    vtcm_carve_sides(&cursor, buffers->staged, job->BC * job->PITCH, 128, "staged");
+    vtcm_carve_sides(&cursor, buffers->staged_kernels, job->BC * job->TAPS * 4, 128, "staged_kernels");
     buffers->tokens = vtcm_carve(&cursor, (job->BT + job->TAPS + 2) * job->BC * 4, 128, "tokens");
     buffers->kernels = vtcm_carve(&cursor, job->TAPS * job->BC * 4, 128, "kernels");
-    buffers->results = vtcm_carve(&cursor, 2 * round_up(job->BT, 4) * job->BC * 4, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->results, round_up(job->BT, 4) * job->BC * 4, 128, "results");
     return round_up(cursor.used, 128);
 }
 
@@ -120,11 +120,11 @@ static inline uint32_t staged_pitch(const struct job *job) {
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t *at = tile->first, channels = tile->count[0];
-    fetch_part(lane->dma, side_of(lane->buffers.staged, job->BC * job->PITCH, side),
-               (struct strides){ {4, staged_pitch(job)} }, job->sx,
+    fetch_part(lane->dma, lane->buffers.staged[side],
+               f32_rows(staged_pitch(job)), job->sx,
                (struct box){ {at[1], at[0], at[2], 0}, {tile->count[1] + job->TAPS - 1, channels, 1, 1} });
-    fetch_part(lane->dma, side_of(lane->buffers.staged_kernels, job->BC * job->TAPS * 4, side),
-               (struct strides){ {4, 4 * job->TAPS} }, job->c,
+    fetch_part(lane->dma, lane->buffers.staged_kernels[side],
+               f32_rows(4 * job->TAPS), job->c,
                (struct box){ {0, at[0], 0, 0}, {job->TAPS, channels, 1, 1} });
 }
 
@@ -198,14 +198,14 @@ static void filter_tokens(const struct lane *lane, const struct box *tile, uint8
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = 4 * job->BC;
-    const uint8_t *tokens = side_of(lane->buffers.staged, job->BC * job->PITCH, side);
-    const uint8_t *kernels = side_of(lane->buffers.staged_kernels, job->TAPS * pitch, side);
-    uint8_t *results = side_of(lane->buffers.results, round_up(job->BT, 4) * pitch, side);
+    const uint8_t *tokens = lane->buffers.staged[side];
+    const uint8_t *kernels = lane->buffers.staged_kernels[side];
+    uint8_t *results = lane->buffers.results[side];
     if (job->TAPS == 4 && job->L == 4)
         filter_one_token(results, tokens, kernels, tile->count[0], job->silu);
     else
         filter_tokens(lane, tile, results, tokens, kernels);
-    store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
+    store_part(lane->dma, results, f32_rows(pitch), job->out, *tile);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

@@ -22,10 +22,10 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *state, *arriving, *leaving, *values, *results, *inputs;
-    uint8_t *weights, *constants, *slots, *state_parts, *parts, *products;
-    uint8_t *mixed, *units, *turned, *fading, *spare, *staged_steps;
-    uint8_t *steps, *staged_rates, *rates, *sources;
+    uint8_t *state, *arriving[2], *leaving[2], *values[2], *results[2], *inputs[2];
+    uint8_t *weights[2], *constants, *slots, *state_parts[2], *parts, *products;
+    uint8_t *mixed, *units, *turned, *fading, *spare, *staged_steps[2];
+    uint8_t *steps, *staged_rates[2], *rates, *sources;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -112,16 +112,16 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
     buffers->state = vtcm_carve(&cursor, round_up(job->N, 4) * 256, 128, "state");
-    buffers->arriving = vtcm_carve(&cursor, 2 * job->STATE, 128, "arriving");
-    buffers->leaving = vtcm_carve(&cursor, 2 * job->STATE, 128, "leaving");
-    buffers->values = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "values");
-    buffers->results = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "results");
-    buffers->inputs = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "inputs");
-    buffers->weights = vtcm_carve(&cursor, 2 * job->BT * job->PITCH, 128, "weights");
+    vtcm_carve_sides(&cursor, buffers->arriving, job->STATE, 128, "arriving");
+    vtcm_carve_sides(&cursor, buffers->leaving, job->STATE, 128, "leaving");
+    vtcm_carve_sides(&cursor, buffers->values, job->BT * 256, 128, "values");
+    vtcm_carve_sides(&cursor, buffers->results, job->BT * 256, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->inputs, job->BT * job->PITCH, 128, "inputs");
+    vtcm_carve_sides(&cursor, buffers->weights, job->BT * job->PITCH, 128, "weights");
     buffers->constants = vtcm_carve(&cursor, job->IN_CHUNKS * 2304, 2048, "constants");
     buffers->slots = vtcm_carve(&cursor, job->IN_CHUNKS * min_u32(job->KEPT + 1, ceil_div(job->T, 32)) * job->SLOT,
                                 2048, "slots");
-    buffers->state_parts = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * job->STATE, 2048, "state_parts");
+    vtcm_carve_sides(&cursor, buffers->state_parts, job->IN_CHUNKS * job->STATE, 2048, "state_parts");
     buffers->parts = vtcm_carve(&cursor, job->IN_CHUNKS * 6 * 4096, 2048, "parts");
     buffers->products = vtcm_carve(&cursor, job->IN_CHUNKS * (1 + job->CORRECTS) * 3 * (16 * job->PITCH + 2048), 2048,
                                    "products");
@@ -130,9 +130,9 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->turned = vtcm_carve(&cursor, job->IN_CHUNKS * 32 * job->PITCH, 128, "turned");
     buffers->fading = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "fading");
     buffers->spare = vtcm_carve(&cursor, job->IN_CHUNKS * 2 * 4096, 128, "spare");
-    buffers->staged_steps = vtcm_carve(&cursor, 2 * job->BT * 256, 128, "staged_steps");
+    vtcm_carve_sides(&cursor, buffers->staged_steps, job->BT * 256, 128, "staged_steps");
     buffers->steps = vtcm_carve(&cursor, job->BT * 256, 128, "steps");
-    buffers->staged_rates = vtcm_carve(&cursor, 2 * job->RATES * 256, 128, "staged_rates");
+    vtcm_carve_sides(&cursor, buffers->staged_rates, job->RATES * 256, 128, "staged_rates");
     buffers->rates = vtcm_carve(&cursor, round_up(job->RATES, 4) * 256, 128, "rates");
     buffers->sources = vtcm_carve(&cursor, 4 * min_u32(job->SEQUENCES, 4194304), 128, "sources");
     return round_up(cursor.used, 2048);
@@ -187,11 +187,6 @@ struct lane {
     uint32_t state_side;
     hmx_ticket updated;
 };
-
-static inline uint8_t *rows_of(const struct lane *lane, uint8_t *buffer, uint32_t pitch, uint32_t side) {
-    return side_of(buffer, lane->job->BT * pitch, side);
-}
-
 /* The tile's tokens of one head, in a tensor whose axes are column, head, token and sequence. */
 static void fetch_head(struct lane *lane, uint8_t *rows, uint32_t pitch, const struct tensor *t, const struct box *tile,
                        uint32_t head, uint32_t column, uint32_t columns) {
@@ -266,7 +261,7 @@ static void clear_after(uint8_t *rows, uint32_t pitch, uint32_t count) {
 static void split_coefficients(const struct lane *lane, const struct chunk *c, uint32_t count, uint32_t side) {
     const struct buffers *b = &lane->buffers;
     const uint32_t pitch = lane->job->PITCH;
-    uint8_t *weights = rows_of(lane, b->weights, pitch, side), *inputs = rows_of(lane, b->inputs, pitch, side);
+    uint8_t *weights = b->weights[side], *inputs = b->inputs[side];
     clear_after(weights, pitch, count);
     clear_after(inputs, pitch, count);
     split_left(&c->readers[0], weights);
@@ -280,8 +275,8 @@ static inline struct multiplier multiplier_of(const struct lane *lane) {
 
 /* From one chunk to the next, the state stays in parts. It has two sides, since HMX cannot update it in place. */
 static struct parts state_parts(const struct lane *lane, uint32_t side) {
-    return (struct parts){side_of(lane->buffers.state_parts, lane->job->STATE, side),
-                          side_of(lane->buffers.units, VECTOR_BYTES, side),
+    return (struct parts){lane->buffers.state_parts[side],
+                          lane->buffers.units + side * VECTOR_BYTES,
                           STATE_LANES / TILE_SIDE, lane->job->N / TILE_SIDE};
 }
 
@@ -382,21 +377,20 @@ static struct heads heads_of(const struct job *job, const struct box *tile) {
 static void fetch_coefficients(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t group = tile->first[2], pitch = job->PITCH;
-    fetch_head(lane, rows_of(lane, lane->buffers.inputs, pitch, side), pitch, job->B, tile, group, 0, job->N);
-    fetch_head(lane, rows_of(lane, lane->buffers.weights, pitch, side), pitch, job->C, tile, group, 0, job->N);
+    fetch_head(lane, lane->buffers.inputs[side], pitch, job->B, tile, group, 0, job->N);
+    fetch_head(lane, lane->buffers.weights[side], pitch, job->C, tile, group, 0, job->N);
 }
 
 static void fetch_tokens(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     const struct heads heads = heads_of(job, tile);
-    fetch_head(lane, rows_of(lane, b->values, STATE_PITCH, side), STATE_PITCH, job->x, tile, heads.first, heads.skipped,
-               tile->count[1]);
-    dma_fetch(lane->dma, rows_of(lane, b->staged_steps, STATE_PITCH, side),
+    fetch_head(lane, b->values[side], STATE_PITCH, job->x, tile, heads.first, heads.skipped, tile->count[1]);
+    dma_fetch(lane->dma, b->staged_steps[side],
               row_at(job->dt, tile->first[0], tile->first[3], 0) + 4 * heads.first,
               (struct dma_shape){4 * heads.count, tile->count[0], 4 * heads.count, job->dt->nb[1]});
     if (tile->first[0] == 0)
-        dma_fetch(lane->dma, side_of(b->staged_rates, job->RATES * STATE_PITCH, side),
+        dma_fetch(lane->dma, b->staged_rates[side],
                   row_at(job->A, heads.first, 0, 0), dma_run(4 * heads.count * job->RATES));
 }
 
@@ -416,7 +410,7 @@ static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side
     const struct buffers *b = &lane->buffers;
     const struct heads heads = heads_of(job, tile);
     const uint32_t rates = job->RATES, words = tile->count[0] * heads.count;
-    uint8_t *steps = rows_of(lane, b->staged_steps, STATE_PITCH, side);
+    uint8_t *steps = b->staged_steps[side];
     for (uint32_t i = 0; i * F32_LANES < words; i++)
         store_at(steps, i, softplus(load_at(steps, i)));
     for (uint32_t half = 0; half < 2; half++) {
@@ -429,7 +423,7 @@ static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side
                       Q6_Vw_vadd_VwVw(head, splat_u32(4 * t * heads.count)));
         for (uint32_t i = 0; tile->first[0] == 0 && i < round_up(rates, STEP_ROWS); i++)
             gather_at(b->rates, 2 * i + half,
-                      (struct source){side_of(b->staged_rates, rates * STATE_PITCH, side), rates * STATE_PITCH},
+                      (struct source){b->staged_rates[side], rates * STATE_PITCH},
                       Q6_Vw_vadd_VwVw(of_rates, splat_u32(4 * min_u32(i, rates - 1))));
     }
 }
@@ -437,12 +431,12 @@ static void take_tokens(struct lane *lane, const struct box *tile, uint32_t side
 static struct two_vectors step(struct lane *lane, const struct box *tile, uint32_t side, uint32_t t) {
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
-    struct two_vectors x = load_lanes(rows_of(lane, b->values, STATE_PITCH, side) + t * STATE_PITCH, tile->count[1]);
+    struct two_vectors x = load_lanes(b->values[side] + t * STATE_PITCH, tile->count[1]);
     struct two_vectors dt = load_lanes(b->steps + t * STATE_PITCH, STATE_LANES);
     struct update by = {
         .value = {f32_mul(x.lo, dt.lo), f32_mul(x.hi, dt.hi)}, .decay = dt, .decays = b->rates,
-        .inputs = rows_of(lane, b->inputs, job->PITCH, side) + t * job->PITCH,
-        .weights = rows_of(lane, b->weights, job->PITCH, side) + t * job->PITCH,
+        .inputs = b->inputs[side] + t * job->PITCH,
+        .weights = b->weights[side] + t * job->PITCH,
     };
     if (job->RATES > 1)
         return state_step_by_rate(b->state, job->N, &by);
@@ -454,10 +448,10 @@ static struct two_vectors step(struct lane *lane, const struct box *tile, uint32
 /* The tile lies in one head, so its steps are the lanes of one vector. */
 static void step_chunk(struct lane *lane, const struct box *tile, uint32_t side, uint8_t *results) {
     const struct buffers *b = &lane->buffers;
-    uint8_t *values = rows_of(lane, b->values, STATE_PITCH, side);
+    uint8_t *values = b->values[side];
     struct chunk c;
     begin_chunk(lane, &c, tile, side);
-    const HVX_Vector dt = hvx_load(rows_of(lane, b->staged_steps, STATE_PITCH, side));
+    const HVX_Vector dt = hvx_load(b->staged_steps[side]);
     find_fading(lane, decay_of(f32_mul(dt, hvx_load(b->rates))), dt, tile->count[0]);
     clear_after(values, STATE_PITCH, tile->count[0]);
     finish_chunk(lane, &c, values, results);
@@ -471,7 +465,7 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
         fetch_coefficients(lane, tile, side);
     fetch_tokens(lane, tile, side);
     if (tile->first[0] == 0)
-        dma_fetch(lane->dma, side_of(lane->buffers.arriving, job->STATE, side), initial_state(lane, tile),
+        dma_fetch(lane->dma, lane->buffers.arriving[side], initial_state(lane, tile),
                   (struct dma_shape){4 * job->N, tile->count[1], job->PITCH, 4 * job->N});
 }
 
@@ -480,7 +474,7 @@ static void save_snapshot(struct lane *lane, const struct box *tile, uint32_t si
     const struct job *job = lane->job;
     uint32_t row =
         ((snapshot * job->SEQUENCES + tile->first[3]) * job->HEADS + tile->first[2]) * job->WIDTH + tile->first[1];
-    uint8_t *leaving = side_of(lane->buffers.leaving, job->STATE, side);
+    uint8_t *leaving = lane->buffers.leaving[side];
     if (job->K > 1)
         dma_drain(lane->dma);
     join_state(lane);
@@ -502,13 +496,13 @@ static struct tensor outputs_of(const struct job *job) {
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const struct tensor outputs = outputs_of(job);
-    uint8_t *results = rows_of(lane, lane->buffers.results, STATE_PITCH, side);
+    uint8_t *results = lane->buffers.results[side];
     lane->snapshots = job->op->dst[1] ? job->op->dst[1]->data : outputs.data + 4 * count_elements(&outputs);
     if (tile->first[0] == 0)
-        state_load(lane->buffers.state, side_of(lane->buffers.arriving, job->STATE, side), tile->count[1], job->N);
+        state_load(lane->buffers.state, lane->buffers.arriving[side], tile->count[1], job->N);
     for (uint32_t t = 0; job->N % STEP_ROWS && t < tile->count[0]; t++) {
-        clear_past(rows_of(lane, lane->buffers.inputs, job->PITCH, side) + t * job->PITCH, 4 * job->N);
-        clear_past(rows_of(lane, lane->buffers.weights, job->PITCH, side) + t * job->PITCH, 4 * job->N);
+        clear_past(lane->buffers.inputs[side] + t * job->PITCH, 4 * job->N);
+        clear_past(lane->buffers.weights[side] + t * job->PITCH, 4 * job->N);
     }
     take_tokens(lane, tile, side);
     const bool at_once = is_chunk(job, tile);

@@ -21,7 +21,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *times, *waves;
+    uint8_t *times[2], *waves[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -57,8 +57,8 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->times = vtcm_carve(&cursor, 2 * 128, 128, "times");
-    buffers->waves = vtcm_carve(&cursor, 4 * job->BR * 128, 128, "waves");
+    vtcm_carve_sides(&cursor, buffers->times, 128, 128, "times");
+    vtcm_carve_sides(&cursor, buffers->waves, 2 * job->BR * 128, 128, "waves");
     return round_up(cursor.used, 128);
 }
 
@@ -104,7 +104,7 @@ static struct box find_share(const struct job *job) {
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
-    fetch_part(lane->dma, side_of(lane->buffers.times, VECTOR_BYTES, side), (struct strides){ {4} },
+    fetch_part(lane->dma, lane->buffers.times[side], (struct strides){ {4} },
                lane->job->timesteps, (struct box){ {tile->first[1]}, {tile->count[1], 1, 1, 1} });
 }
 
@@ -123,11 +123,11 @@ static struct two_vectors frequencies_from(struct frequency ratio, uint32_t firs
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
-    uint8_t *cosines = side_of(lane->buffers.waves, 2 * job->BR * VECTOR_BYTES, side),
+    uint8_t *cosines = lane->buffers.waves[side],
             *sines = cosines + job->BR * VECTOR_BYTES;
     const struct two_vectors rate = frequencies_from(lane->ratio, tile->first[0]);
     const HVX_Vector coarse = Q6_Vsf_equals_Vw(rate.lo), fine = f32_mul(Q6_Vsf_equals_Vw(rate.hi), splat_f32(0x1p-24f));
-    const HVX_Vector steps = load_at(lane->buffers.times, side), wholes = Q6_Vw_equals_Vsf(steps);
+    const HVX_Vector steps = hvx_load(lane->buffers.times[side]), wholes = Q6_Vw_equals_Vsf(steps);
     /* Through fixed point, since before v79 a difference is only as exact as its operands. */
     const HVX_Vector shift = Q6_Vw_vsub_VwVw(Q6_Vuw_vlsr_VuwR(f32_abs(steps), 23), splat_u32(150 - 32));
     HVX_Vector parts = Q6_Vuw_vlsr_VuwR(Q6_V_vand_QV(bits_below(shift, 32), Q6_Vw_vasl_VwVw(steps, shift)), 1);
@@ -147,9 +147,9 @@ static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     struct box part = *tile;
     part.count[0] = min_u32(tile->count[0], job->HALF - tile->first[0]);
     if (part.count[0])
-        store_part(lane->dma, cosines, (struct strides){ {4, VECTOR_BYTES} }, job->out, part);
+        store_part(lane->dma, cosines, f32_rows(VECTOR_BYTES), job->out, part);
     part.first[0] += job->HALF, part.count[0] = tile->count[0];
-    store_part(lane->dma, sines, (struct strides){ {4, VECTOR_BYTES} }, job->out, part);
+    store_part(lane->dma, sines, f32_rows(VECTOR_BYTES), job->out, part);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

@@ -21,7 +21,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *staged, *pyramid, *keys, *places, *results;
+    uint8_t *staged, *pyramid, *keys, *places, *results[2];
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -62,7 +62,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->pyramid = vtcm_carve(&cursor, job->PITCH / 3 + 2048, 128, "pyramid");
     buffers->keys = vtcm_carve(&cursor, 128 * job->SORTED, 128, "keys");
     buffers->places = vtcm_carve(&cursor, 128 * job->SORTED, 128, "places");
-    buffers->results = vtcm_carve(&cursor, 2 * job->BR * round_up(4 * job->k, 128), 128, "results");
+    vtcm_carve_sides(&cursor, buffers->results, job->BR * round_up(4 * job->k, 128), 128, "results");
     return round_up(cursor.used, 128);
 }
 
@@ -116,12 +116,12 @@ struct lane {
 
 static void fetch_rows(struct lane *lane, struct box rows, uint8_t *staged) {
     rows.count[0] = lane->job->C;
-    fetch_part(lane->dma, staged, (struct strides){ {4, lane->job->PITCH} }, lane->job->a, rows);
+    fetch_part(lane->dma, staged, f32_rows(lane->job->PITCH), lane->job->a, rows);
 }
 
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     if (lane->job->SIDES > 1)
-        fetch_rows(lane, *tile, side_of(lane->buffers.staged, lane->job->BR * lane->job->PITCH, side));
+        fetch_rows(lane, *tile, lane->buffers.staged + side * lane->job->BR * lane->job->PITCH);
 }
 
 static struct level level_above(struct level below, uint8_t *keys) {
@@ -175,15 +175,15 @@ static void select_best(const struct lane *lane, uint8_t *row, uint8_t *result) 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t pitch = panel_pitch(job->k);
-    uint8_t *staged = side_of(lane->buffers.staged, job->BR * job->PITCH, side % job->SIDES);
-    uint8_t *results = side_of(lane->buffers.results, job->BR * pitch, side);
+    uint8_t *staged = lane->buffers.staged + side % job->SIDES * job->BR * job->PITCH;
+    uint8_t *results = lane->buffers.results[side];
     if (job->SIDES == 1) {
         fetch_rows(lane, *tile, staged);
         dma_drain(lane->dma);
     }
     for (uint32_t r = 0; r < tile->count[1]; r++)
         select_best(lane, staged + r * job->PITCH, results + r * pitch);
-    store_part(lane->dma, results, (struct strides){ {4, pitch} }, job->out, *tile);
+    store_part(lane->dma, results, f32_rows(pitch), job->out, *tile);
 }
 
 static void fetch_tile(void *lane, const struct box *tile, uint32_t side) { fetch(lane, tile, side); }

@@ -20,7 +20,7 @@ struct job {
 };
 
 struct buffers {
-    uint8_t *masks, *results, *marks, *picks, *scores, *extras;
+    uint8_t *masks[2], *results[2], *marks, *picks[2], *scores[2], *extras[2];
     uint8_t *members, *scratch;
 };
 
@@ -87,12 +87,12 @@ static status derive_sizes(struct job *job) {
 ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, uint8_t *start) {
     struct vtcm_cursor cursor = {start, 0};
     (void)job;
-    buffers->masks = vtcm_carve(&cursor, 2 * job->BC * 4, 128, "masks");
-    buffers->results = vtcm_carve(&cursor, 2 * job->BC * 4, 128, "results");
+    vtcm_carve_sides(&cursor, buffers->masks, job->BC * 4, 128, "masks");
+    vtcm_carve_sides(&cursor, buffers->results, job->BC * 4, 128, "results");
     buffers->marks = vtcm_carve(&cursor, job->BC * 4, 128, "marks");
-    buffers->picks = vtcm_carve(&cursor, 2 * round_up(4 * job->TOP, 128), 128, "picks");
-    buffers->scores = vtcm_carve(&cursor, 2 * round_up(4 * job->SCORES, 128), 128, "scores");
-    buffers->extras = vtcm_carve(&cursor, 2 * round_up(4 * job->EXTRA, 128), 128, "extras");
+    vtcm_carve_sides(&cursor, buffers->picks, 4 * job->TOP, 128, "picks");
+    vtcm_carve_sides(&cursor, buffers->scores, 4 * job->SCORES, 128, "scores");
+    vtcm_carve_sides(&cursor, buffers->extras, 4 * job->EXTRA, 128, "extras");
     buffers->members = vtcm_carve(&cursor, 4 * job->MEMBERS * job->BLOCKS, 128, "members");
     buffers->scratch = vtcm_carve(&cursor, 128, 128, "scratch");
     return round_up(cursor.used, 128);
@@ -139,13 +139,12 @@ struct lane {
 static void prepare(struct lane *lane) {
     const struct tensor *blocks = lane->job->blocks;
     if (blocks)
-        box_fetch(lane->dma, lane->buffers.members, (struct strides){ {4, 4 * blocks->ne[0]} }, blocks);
+        box_fetch(lane->dma, lane->buffers.members, f32_rows(4 * blocks->ne[0]), blocks);
 }
 
-static void fetch_row(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile,
-                      uint32_t side) {
+static void fetch_row(struct lane *lane, uint8_t *buffer, const struct tensor *t, const struct box *tile) {
     if (t && t->ne[0])
-        dma_fetch(lane->dma, side_of(buffer, panel_pitch(t->ne[0]), side),
+        dma_fetch(lane->dma, buffer,
                   row_at(t, tile->first[1], tile->first[2], tile->first[3]),
                   dma_run(4 * t->ne[0]));
 }
@@ -153,11 +152,11 @@ static void fetch_row(struct lane *lane, uint8_t *buffer, const struct tensor *t
 static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t *at = tile->first;
-    panel_fetch(lane->dma, side_of(lane->buffers.masks, job->BC * 4, side), 0, job->mask,
+    panel_fetch(lane->dma, lane->buffers.masks[side], 0, job->mask,
                 &(struct place){at[0], at[1], at[2], at[3], tile->count[0], 1});
-    fetch_row(lane, lane->buffers.picks, job->top_k, tile, side);
-    fetch_row(lane, lane->buffers.scores, job->score, tile, side);
-    fetch_row(lane, lane->buffers.extras, job->extra, tile, side);
+    fetch_row(lane, lane->buffers.picks[side], job->top_k, tile);
+    fetch_row(lane, lane->buffers.scores[side], job->score, tile);
+    fetch_row(lane, lane->buffers.extras[side], job->extra, tile);
 }
 
 /* In bytes, or outside any buffer. */
@@ -185,12 +184,10 @@ static void mark_picks(const struct lane *lane, const struct box *tile, uint32_t
     const struct job *job = lane->job;
     const struct buffers *b = &lane->buffers;
     for (uint32_t i = 0; i * F32_LANES < job->TOP && job->PICKS; i++) {
-        HVX_Vector picks = listed(side_of(b->picks, panel_pitch(job->TOP), side), i, job->TOP);
+        HVX_Vector picks = listed(b->picks[side], i, job->TOP);
         HVX_VectorPred valid = bits_below(picks, job->PICKS);
         if (job->score) {
-            HVX_Vector score =
-                looked_up(b->scratch,
-                          (struct source){side_of(b->scores, panel_pitch(job->SCORES), side), 4 * job->SCORES}, picks);
+            HVX_Vector score = looked_up(b->scratch, (struct source){b->scores[side], 4 * job->SCORES}, picks);
             valid = Q6_Q_and_QQn(Q6_Q_and_QQ(valid, bits_below(score, 0xFF800000)), f32_is_nan(score));
         }
         if (!job->blocks)
@@ -203,14 +200,14 @@ static void mark_picks(const struct lane *lane, const struct box *tile, uint32_t
         }
     }
     for (uint32_t i = 0; i * F32_LANES < job->EXTRA; i++)
-        mark(lane, tile, listed(side_of(b->extras, panel_pitch(job->EXTRA), side), i, job->EXTRA));
+        mark(lane, tile, listed(b->extras[side], i, job->EXTRA));
 }
 
 static void compute(struct lane *lane, const struct box *tile, uint32_t side) {
     const struct job *job = lane->job;
     const uint32_t size = tensor_element_bytes(job->out), vectors = ceil_div(tile->count[0] * size, VECTOR_BYTES);
-    const uint8_t *restrict mask = side_of(lane->buffers.masks, job->BC * 4, side), *marks = lane->buffers.marks;
-    uint8_t *restrict out = side_of(lane->buffers.results, job->BC * 4, side);
+    const uint8_t *restrict mask = lane->buffers.masks[side], *marks = lane->buffers.marks;
+    uint8_t *restrict out = lane->buffers.results[side];
     panel_fill(lane->buffers.marks, round_up(tile->count[0], F16_LANES), Q6_V_vzero());
     mark_picks(lane, tile, side);
     hvx_await_scattered(lane->buffers.marks);

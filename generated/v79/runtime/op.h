@@ -90,6 +90,12 @@ static inline uint8_t *vtcm_carve(struct vtcm_cursor *cursor, uint32_t bytes, ui
     return cursor->base + start;
 }
 
+static inline void vtcm_carve_sides(struct vtcm_cursor *cursor, uint8_t *sides[2], uint32_t bytes, uint32_t alignment,
+                                    const char *name) {
+    sides[0] = vtcm_carve(cursor, 2 * round_up(bytes, alignment), alignment, name);
+    sides[1] = sides[0] ? sides[0] + round_up(bytes, alignment) : NULL;
+}
+
 /* Places in the report. */
 enum { REPORT_HMX_CALLS, REPORT_HVX_CALLS, REPORT_FALLBACKS };
 
