@@ -23,6 +23,7 @@ kernelgen_library(ggml-htp-v79 ARCH ${KERNELGEN_ARCH} ROOT "${CMAKE_CURRENT_SOUR
     hvx/pieces.c
     hvx/quantise.c
     hvx/recurrence.c
+    hvx/short_rows.c
     hvx/sort.c
     hvx/stream.c
     hvx/sweep.c

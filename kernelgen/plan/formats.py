@@ -46,8 +46,12 @@ class Format:
         return self.stored_bytes + -self.stored_bytes % 128
 
     @property
+    def bits(self) -> int:
+        return sum(plane.bits for plane in self.planes)
+
+    @property
     def plane_bytes(self) -> int:
-        return 128 * sum(plane.bits for plane in self.planes)
+        return 128 * self.bits
 
     @property
     def in_halves(self) -> bool:
@@ -60,12 +64,24 @@ class Format:
     @property
     def is_signed(self) -> bool:
         """Whether its codes, or what they look up, are signed bytes."""
-        return bool(self.table) or self.plane_bytes in (0, 1024)
+        return bool(self.table) or self.bits in (0, 8)
 
     @property
     def zero(self) -> int:
         """The unsigned code for a weight of zero."""
         return 128 if self.is_signed else self.bias
+
+    @property
+    def centre(self) -> int:
+        """Where there is a minimum, the middle code is added to it. Products are then small, and round off less."""
+        return 1 << self.bits - 1 if self.has_minimum else 0
+
+    @property
+    def halves(self) -> tuple[int, ...]:
+        """What each code stands for, as the bits of an f16, if there are few enough to look up."""
+        codes = range(1 << self.bits) if 0 < self.bits <= 4 else ()
+        values = self.table or [code - self.bias - self.centre for code in codes]
+        return tuple(np.array(values, np.float16).view(np.uint16).tolist())
 
     def k_of(self, group: int, byte: int) -> int:
         return group // 2 * 8 + 2 * byte + group % 2 if self.order == "split" else 4 * group + byte

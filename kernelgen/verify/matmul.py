@@ -31,9 +31,8 @@ class Product:
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         k = self.k + -self.k % DTYPES[self.w_type].block_elements
-        in_8_bits = not DTYPES[self.w_type].numpy and (
-            self.backend == "hvx" or (self.backend == "auto" and self.n <= 2)
-        )
+        few_rows = self.n <= 2 or bool(self.experts and self.n <= 8 and self.n * self.experts[1] <= self.experts[0])
+        in_8_bits = not DTYPES[self.w_type].numpy and (self.backend == "hvx" or (self.backend == "auto" and few_rows))
         bound, keywords = BOUND_IN_8_BITS if in_8_bits else BOUND, {"backend": self.backend}
         if self.experts:
             experts, used, inputs = self.experts
@@ -85,6 +84,8 @@ def _routed(_: Spec) -> Iterator[tuple[str, Product]]:
             Product(n=n, experts=(5, 3, 3), w_type="f16", skips=True),
         )
     yield "more tokens than are routed at once", Product(8, 32, 1100, "f16", experts=(9, 8, 1))
+    yield "few tokens among many experts", Product(n=6, experts=(13, 2, 1))
+    yield "one element", Product(1, 1, 1, "f32", experts=(1, 1, 1))
     yield "hvx: q4_k", Product(n=9, experts=(3, 2, 1), w_type="q4_k", backend="hvx")
 
 

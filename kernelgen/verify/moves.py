@@ -23,13 +23,23 @@ def _cpy(source: str, target: str, shape: tuple[int, ...], transposed: bool, rng
     return Problem((a, b), {}, exact(a.astype(np.float32).astype(b.dtype) if source != target else a), 0)
 
 
+def _turned(shape: tuple[int, ...], rng: np.random.Generator) -> Problem:
+    a = as_view(rng.normal(size=shape).astype(np.float16), rng).swapaxes(-1, -2)
+    return Problem((a, np.empty(a.shape, a.dtype)), {}, exact(a), 0)
+
+
+def _short_rows(rng: np.random.Generator) -> Problem:
+    a = rng.standard_normal((2, 5003, 4), np.float32)[..., 1:]
+    return Problem((a, np.empty((2, a.size // 2), a.dtype)), {}, exact(a), 0)
+
+
 def _from_blocks(name: str, rng: np.random.Generator) -> Problem:
     a = random_stored((2, 5, 768), name, rng)
     return Problem((a, np.empty(a.shape, np.float32)), {}, exact(a), DEQUANTISED_BOUND)
 
 
-def _to_blocks(name: str, rng: np.random.Generator) -> Problem:
-    a = as_view(rng.normal(size=(1, 2, 9, 224)).astype(np.float16), rng)
+def _to_blocks(name: str, columns: int, rng: np.random.Generator) -> Problem:
+    a = as_view(rng.normal(size=(1, 2, 9, columns)).astype(np.float16), rng)
     return Problem((a,), {"dtype": name}, exact(a), 1.01 * nmse(exact(stored(a, name)), exact(a)))
 
 
@@ -66,8 +76,8 @@ def cases(spec: Spec) -> Iterator[Case]:
         plain = [name for name in names if DTYPES[name].numpy]
         for name in (name for name in names if name not in plain):
             yield Case(f"{name} to f32", partial(_from_blocks, name))
-        for dtype in (dtype for dtype in spec.output.dtypes if not dtype.numpy):
-            yield Case(f"f16 to {dtype.name}", partial(_to_blocks, dtype.name))
+        for dtype, columns in product((dtype for dtype in spec.output.dtypes if not dtype.numpy), (32, 64, 224, 544)):
+            yield Case(f"f16 to {dtype.name}, {columns} columns", partial(_to_blocks, dtype.name, columns))
         for source, target in product(plain, repeat=2):
             yield Case(
                 f"{source} to {target}",
@@ -76,6 +86,9 @@ def cases(spec: Spec) -> Iterator[Case]:
             )
         for shape in ((1, 2, 40, 7), (2, 1, 3, 100), (1, 1, 1, 1), (1, 1, 0, 3)):
             yield Case(f"transposed {list(shape)}", partial(_cpy, "f32", "f16", shape, True))
+        for shape in ((1, 2, 41, 7), (2, 1, 3, 100), (1, 1, 131, 259)):
+            yield Case(f"transposed f16 {list(shape)}", partial(_turned, shape))
+        yield Case("short rows with gaps", _short_rows)
         yield Case("rows longer than VTCM", partial(_cpy, "f16", "f32", (1, 1, 2, 30001), False), vtcm=64 << 10)
         return
     make = set_rows if spec.output.rows else get_rows

@@ -62,6 +62,12 @@ ALWAYS_INLINE HVX_Vector widen_exactly(HVX_Vector word) {
 }
 
 ALWAYS_INLINE struct two_vectors widen(HVX_Vector x, bool is_bf16) {
+    if (ARCH_EXTENDED_QFLOAT && !is_bf16) {
+        const HVX_Vector in_order = Q6_Vh_vshuff_Vh(x), signs = Q6_V_vand_VV(in_order, splat_u16(0x8000));
+        const struct two_vectors wide = f16_widen(in_order);
+        return (struct two_vectors){Q6_V_vor_VV(wide.lo, Q6_Vh_vshuffe_VhVh(signs, Q6_V_vzero())),
+                                    Q6_V_vor_VV(wide.hi, f32_sign(in_order))};
+    }
     struct two_vectors words = halves_of(Q6_Ww_vunpack_Vh(x));
     if (is_bf16)
         return (struct two_vectors){Q6_Vw_vasl_VwR(words.lo, 16), Q6_Vw_vasl_VwR(words.hi, 16)};
@@ -73,7 +79,14 @@ ALWAYS_INLINE void widen_row(uint8_t *row, uint32_t vectors, bool is_bf16) {
     uint32_t i = vectors / 2;
     if (vectors % 2)
         store_at(row, 2 * i, widen(load_at(row, i), is_bf16).lo);
-    while (i--) {
+    NO_UNROLL for (; i >= 4; i -= 4) {
+        struct two_vectors wide[4];
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            wide[u] = widen(load_at(row, i - 4 + u), is_bf16);
+        UNROLL for (uint32_t u = 0; u < 8; u++)
+            store_at(row, 2 * i - 8 + u, u % 2 ? wide[u / 2].hi : wide[u / 2].lo);
+    }
+    NO_UNROLL while (i--) {
         struct two_vectors wide = widen(load_at(row, i), is_bf16);
         store_at(row, 2 * i, wide.lo);
         store_at(row, 2 * i + 1, wide.hi);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boxes.h"
-#include "stream.h"
+#include "short_rows.h"
 
 /* Runs a stream with one input and no pass. Shapes may differ if the numbers of elements agree. */
 MUST_USE status copy_elements(struct stream *);

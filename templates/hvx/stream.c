@@ -205,11 +205,9 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
         s->passes[pass].settle(p);
 }
 
-/* A transposition moves words, so those of one type stay as they are. */
+/* A transposition leaves elements of one type as they are. */
 static bool is_converted(const struct stream *s) {
-    const uint32_t type = s->out.tensor.type;
-    return fetched_type(&s->in[0]) != type ||
-           (s->in[0].transposed ? tables.types[type].block_bytes != 4 : s->n_passes > 0);
+    return fetched_type(&s->in[0]) != s->out.tensor.type || (s->n_passes > 0 && !s->in[0].transposed);
 }
 
 static void store(struct lane *lane, const struct panel *p) {
@@ -245,10 +243,10 @@ static void compute(struct lane *lane, struct slot *slot, struct panel *p) {
 static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     const struct stream *s = team->stream;
-    struct lane lane = {.team = team, .dma = &worker->dma};
-    struct panel panel = {.job = s->job, .whole_rows = team->chunks == 1, .is_first = true};
-    s->find_buffers(s->job, worker, &lane.slots[0].panels, &lane.outputs, &lane.indices, &panel.scratch);
-    lane.slots[1].panels = lane.slots[0].panels + s->n_inputs * s->panel_bytes;
+    const struct stream_buffers b = s->find_buffers(s->job, worker);
+    struct lane lane = {.team = team, .dma = &worker->dma, .outputs = b.outputs, .indices = b.indices};
+    struct panel panel = {.job = s->job, .scratch = b.scratch, .whole_rows = team->chunks == 1, .is_first = true};
+    lane.slots[0].panels = b.inputs, lane.slots[1].panels = b.inputs + s->n_inputs * s->panel_bytes;
     lane.slots[0].stored = lane.slots[1].stored = worker->dma.finished;
     uint32_t end = share_start(team->items, worker->index + 1, team->n_workers), n = 0;
     for (uint32_t item = share_start(team->items, worker->index, team->n_workers); item < end; item++) {

@@ -38,6 +38,10 @@ struct operand {
     float stand_in;
 };
 
+struct stream_buffers {
+    uint8_t *inputs, *outputs, *indices, *scratch;
+};
+
 struct stream {
     const char *name;
     const void *job;
@@ -45,8 +49,7 @@ struct stream {
     uint32_t ne[HTP_OP_MAX_DIMS];
     struct operand in[MAX_OPERANDS], out;
     uint32_t n_inputs;
-    uint32_t
-        n_chained; /* The last so many inputs each take the second's place in turn, with the result as the first. */
+    uint32_t n_chained; /* The last so many inputs each take the second's place, with the result as the first. */
 
     /* Each pass goes over whole rows, and its `settle` follows it. With no pass, the input is copied. */
     struct pass passes[MAX_PASSES];
@@ -56,8 +59,7 @@ struct stream {
     bool keeps_axes;        /* The kernel asks where it is. */
 
     uint32_t n_workers, panel_bytes, max_rows;
-    void (*find_buffers)(const void *job, const struct worker *, uint8_t **inputs, uint8_t **outputs, uint8_t **indices,
-                         uint8_t **scratch);
+    struct stream_buffers (*find_buffers)(const void *job, const struct worker *);
 };
 
 MUST_USE status stream_run(struct stream *);

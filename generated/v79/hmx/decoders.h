@@ -17,12 +17,22 @@ ALWAYS_INLINE HVX_Vector from_pairs(HVX_Vector v) { return Q6_Vh_vshuff_Vh(v); }
 ALWAYS_INLINE HVX_Vector from_split(HVX_Vector v) { return Q6_Vb_vshuff_Vb(Q6_Vb_vshuff_Vb(v)); }
 
 /* Joins the pieces of a block's scales, which end up in the last lanes. */
-ALWAYS_INLINE struct two_vectors block_scales(const uint8_t *tile, uint32_t pitch, uint32_t offset, int32_t bytes) {
+ALWAYS_INLINE struct two_vectors block_scales(const uint8_t *strip, uint32_t any_tile, uint32_t pitch, uint32_t offset,
+                                              int32_t bytes) {
+    const uint8_t *tile = strip + any_tile / BLOCK_TILES * BLOCK_TILES * pitch;
     HVX_Vector all = Q6_V_vzero();
     UNROLL for (uint32_t t = 0; t < BLOCK_TILES; t++)
         all = Q6_V_valign_VVR(Q6_V_vror_VR(load_at(tile + t * pitch, offset / VECTOR_BYTES), (int32_t)offset), all,
                               bytes);
     return f16_widen_in_order(all);
+}
+
+/* Whole numbers, for the two halves of K. */
+ALWAYS_INLINE struct two_vectors nibble_factors(const uint8_t *stored, int32_t shift) {
+    const struct two_vectors both = bytes_to_words(hvx_load(stored));
+    if (shift)
+        return (struct two_vectors){Q6_Vuw_vlsr_VuwR(both.lo, shift), Q6_Vuw_vlsr_VuwR(both.hi, shift)};
+    return (struct two_vectors){Q6_V_vand_VV(both.lo, splat_u32(15)), Q6_V_vand_VV(both.hi, splat_u32(15))};
 }
 
 static const _Alignas(VECTOR_BYTES) uint8_t grid_bits[2][256] = {
@@ -90,10 +100,15 @@ ALWAYS_INLINE HVX_VectorPred bits_clear(HVX_Vector words, uint32_t g) {
     return Q6_Q_vcmp_eq_VbVb(Q6_V_vand_VV(spread, splat_u32(0x08040201u << g % 2 * 4)), Q6_V_vzero());
 }
 
-ALWAYS_INLINE HVX_Vector q4_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q4_0_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return bytes_less(codes, is_unsigned ? 0 : 8);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q4_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q4_0_fields(strip, t, g), is_unsigned ? 0 : 8);
 }
 
 ALWAYS_INLINE struct scales q4_0_scales(const uint8_t *strip, uint32_t t) {
@@ -103,10 +118,15 @@ ALWAYS_INLINE struct scales q4_0_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-ALWAYS_INLINE HVX_Vector q4_1_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q4_1_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return bytes_less(codes, is_unsigned ? 0 : 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q4_1_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q4_1_fields(strip, t, g), is_unsigned ? 0 : 0);
 }
 
 ALWAYS_INLINE struct scales q4_1_scales(const uint8_t *strip, uint32_t t) {
@@ -115,12 +135,17 @@ ALWAYS_INLINE struct scales q4_1_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {both.hi, both.hi} };
 }
 
-ALWAYS_INLINE HVX_Vector q5_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q5_0_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 768;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_split(load_at(tile + 512, g * 1 / 8))), g * 1 % 8, 1),
-                                4);
-    return bytes_less(codes, is_unsigned ? 0 : 16);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    const HVX_Vector high =
+        bit_field(Q6_V_vnot_V(from_split(load_at(tile + 512, g * 1 / 8))), g * 1 % 8, 1);
+    return Q6_Vh_vaslacc_VhVhR(low, high, 4);
+}
+
+ALWAYS_INLINE HVX_Vector q5_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q5_0_fields(strip, t, g), is_unsigned ? 0 : 16);
 }
 
 ALWAYS_INLINE struct scales q5_0_scales(const uint8_t *strip, uint32_t t) {
@@ -130,11 +155,17 @@ ALWAYS_INLINE struct scales q5_0_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-ALWAYS_INLINE HVX_Vector q5_1_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q5_1_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 768;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(from_split(load_at(tile + 640, g * 1 / 8)), g * 1 % 8, 1), 4);
-    return bytes_less(codes, is_unsigned ? 0 : 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    const HVX_Vector high =
+        bit_field(from_split(load_at(tile + 640, g * 1 / 8)), g * 1 % 8, 1);
+    return Q6_Vh_vaslacc_VhVhR(low, high, 4);
+}
+
+ALWAYS_INLINE HVX_Vector q5_1_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q5_1_fields(strip, t, g), is_unsigned ? 0 : 0);
 }
 
 ALWAYS_INLINE struct scales q5_1_scales(const uint8_t *strip, uint32_t t) {
@@ -143,10 +174,15 @@ ALWAYS_INLINE struct scales q5_1_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {both.hi, both.hi} };
 }
 
-ALWAYS_INLINE HVX_Vector q8_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q8_0_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 1152;
-    HVX_Vector codes = bit_field(from_pairs(load_at(tile + 0, g * 8 / 8)), g * 8 % 8, 8);
-    return bytes_less(codes, is_unsigned * 128);
+    const HVX_Vector low =
+        bit_field(from_pairs(load_at(tile + 0, g * 8 / 8)), g * 8 % 8, 8);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q8_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q8_0_fields(strip, t, g), is_unsigned * 128);
 }
 
 ALWAYS_INLINE struct scales q8_0_scales(const uint8_t *strip, uint32_t t) {
@@ -159,10 +195,16 @@ ALWAYS_INLINE struct scales q8_0_scales(const uint8_t *strip, uint32_t t) {
 static const _Alignas(VECTOR_BYTES) int16_t iq4_nl_table[F16_LANES] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13,
                                                                        25, 38, 53, 69, 89, 113};
 
-ALWAYS_INLINE HVX_Vector iq4_nl_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector iq4_nl_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return Q6_Vb_vlut32_VbVbR(codes, bytes_less(hvx_load(iq4_nl_table), is_unsigned * 128), 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector iq4_nl_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    const HVX_Vector table = bytes_less(hvx_load(iq4_nl_table), is_unsigned * 128);
+    return Q6_Vb_vlut32_VbVbR(iq4_nl_fields(strip, t, g), table, 0);
 }
 
 ALWAYS_INLINE struct scales iq4_nl_scales(const uint8_t *strip, uint32_t t) {
@@ -175,10 +217,16 @@ ALWAYS_INLINE struct scales iq4_nl_scales(const uint8_t *strip, uint32_t t) {
 static const _Alignas(VECTOR_BYTES) int16_t mxfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6,
                                                                       -8, -12};
 
-ALWAYS_INLINE HVX_Vector mxfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector mxfp4_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return Q6_Vb_vlut32_VbVbR(codes, bytes_less(hvx_load(mxfp4_table), is_unsigned * 128), 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector mxfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    const HVX_Vector table = bytes_less(hvx_load(mxfp4_table), is_unsigned * 128);
+    return Q6_Vb_vlut32_VbVbR(mxfp4_fields(strip, t, g), table, 0);
 }
 
 ALWAYS_INLINE struct scales mxfp4_scales(const uint8_t *strip, uint32_t t) {
@@ -189,10 +237,15 @@ ALWAYS_INLINE struct scales mxfp4_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {half, half}, {none, none} };
 }
 
-ALWAYS_INLINE HVX_Vector q4_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q4_k_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return bytes_less(codes, is_unsigned ? 0 : 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q4_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q4_k_fields(strip, t, g), is_unsigned ? 0 : 0);
 }
 
 ALWAYS_INLINE struct scales q4_k_scales(const uint8_t *strip, uint32_t t) {
@@ -201,11 +254,17 @@ ALWAYS_INLINE struct scales q4_k_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {both.hi, both.hi} };
 }
 
-ALWAYS_INLINE HVX_Vector q5_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q5_k_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 768;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(from_split(load_at(tile + 640, g * 1 / 8)), g * 1 % 8, 1), 4);
-    return bytes_less(codes, is_unsigned ? 0 : 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    const HVX_Vector high =
+        bit_field(from_split(load_at(tile + 640, g * 1 / 8)), g * 1 % 8, 1);
+    return Q6_Vh_vaslacc_VhVhR(low, high, 4);
+}
+
+ALWAYS_INLINE HVX_Vector q5_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q5_k_fields(strip, t, g), is_unsigned ? 0 : 0);
 }
 
 ALWAYS_INLINE struct scales q5_k_scales(const uint8_t *strip, uint32_t t) {
@@ -214,11 +273,17 @@ ALWAYS_INLINE struct scales q5_k_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {both.hi, both.hi} };
 }
 
-ALWAYS_INLINE HVX_Vector q6_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q6_k_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 896;
-    HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(from_words(load_at(tile + 512, g * 2 / 8)), g * 2 % 8, 2), 4);
-    return bytes_less(codes, is_unsigned ? 0 : 32);
+    const HVX_Vector low =
+        bit_field(from_words(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    const HVX_Vector high =
+        bit_field(from_words(load_at(tile + 512, g * 2 / 8)), g * 2 % 8, 2);
+    return Q6_Vh_vaslacc_VhVhR(low, high, 4);
+}
+
+ALWAYS_INLINE HVX_Vector q6_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q6_k_fields(strip, t, g), is_unsigned ? 0 : 32);
 }
 
 ALWAYS_INLINE struct scales q6_k_scales(const uint8_t *strip, uint32_t t) {
@@ -230,10 +295,16 @@ ALWAYS_INLINE struct scales q6_k_scales(const uint8_t *strip, uint32_t t) {
 
 static const _Alignas(VECTOR_BYTES) int16_t q1_0_table[F16_LANES] = {-1, 1};
 
-ALWAYS_INLINE HVX_Vector q1_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q1_0_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t / 4 * 640 + t % 4 * 128;
-    HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 1 / 8)), g * 1 % 8, 1);
-    return Q6_Vb_vlut32_VbVbR(codes, bytes_less(hvx_load(q1_0_table), is_unsigned * 128), 0);
+    const HVX_Vector low =
+        bit_field(from_words(load_at(tile + 0, g * 1 / 8)), g * 1 % 8, 1);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q1_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    const HVX_Vector table = bytes_less(hvx_load(q1_0_table), is_unsigned * 128);
+    return Q6_Vb_vlut32_VbVbR(q1_0_fields(strip, t, g), table, 0);
 }
 
 ALWAYS_INLINE struct scales q1_0_scales(const uint8_t *strip, uint32_t t) {
@@ -243,10 +314,15 @@ ALWAYS_INLINE struct scales q1_0_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-ALWAYS_INLINE HVX_Vector q2_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q2_0_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t / 2 * 640 + t % 2 * 256;
-    HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
-    return bytes_less(codes, is_unsigned ? 0 : 1);
+    const HVX_Vector low =
+        bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q2_0_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q2_0_fields(strip, t, g), is_unsigned ? 0 : 1);
 }
 
 ALWAYS_INLINE struct scales q2_0_scales(const uint8_t *strip, uint32_t t) {
@@ -256,28 +332,37 @@ ALWAYS_INLINE struct scales q2_0_scales(const uint8_t *strip, uint32_t t) {
     return (struct scales){ {both.lo, both.lo}, {none, none} };
 }
 
-ALWAYS_INLINE HVX_Vector q2_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q2_k_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 384;
-    HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
-    return bytes_less(codes, is_unsigned ? 0 : 0);
+    const HVX_Vector low =
+        bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector q2_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q2_k_fields(strip, t, g), is_unsigned ? 0 : 0);
 }
 
 ALWAYS_INLINE struct scales q2_k_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
     const uint8_t *stored = strip + t * 384 + 256;
-    struct two_vectors of = bytes_to_words(bit_field(hvx_load(stored), 0, 4)),
-                       least = bytes_to_words(bit_field(hvx_load(stored), 4, 4));
+    const struct two_vectors of = nibble_factors(stored, 0), least = nibble_factors(stored, 4);
     return (struct scales){
         {f32_mul(Q6_Vsf_equals_Vw(of.lo), block.lo), f32_mul(Q6_Vsf_equals_Vw(of.hi), block.lo)},
         {f32_mul(Q6_Vsf_equals_Vw(least.lo), block.hi), f32_mul(Q6_Vsf_equals_Vw(least.hi), block.hi)},
     };
 }
 
-ALWAYS_INLINE HVX_Vector q3_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector q3_k_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 512;
-    HVX_Vector codes = bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
-    codes = Q6_Vh_vaslacc_VhVhR(codes, bit_field(Q6_V_vnot_V(from_words(load_at(tile + 256, g * 1 / 8))), g * 1 % 8, 1),
-                                2);
-    return bytes_less(codes, is_unsigned ? 0 : 4);
+    const HVX_Vector low =
+        bit_field(from_words(load_at(tile + 0, g * 2 / 8)), g * 2 % 8, 2);
+    const HVX_Vector high =
+        bit_field(Q6_V_vnot_V(from_words(load_at(tile + 256, g * 1 / 8))), g * 1 % 8, 1);
+    return Q6_Vh_vaslacc_VhVhR(low, high, 2);
+}
+
+ALWAYS_INLINE HVX_Vector q3_k_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    return bytes_less(q3_k_fields(strip, t, g), is_unsigned ? 0 : 4);
 }
 
 ALWAYS_INLINE struct scales q3_k_scales(const uint8_t *strip, uint32_t t) {
@@ -308,10 +393,16 @@ ALWAYS_INLINE struct scales iq2_xxs_scales(const uint8_t *strip, uint32_t t, str
 static const _Alignas(VECTOR_BYTES) int16_t nvfp4_table[F16_LANES] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6,
                                                                       -8, -12};
 
-ALWAYS_INLINE HVX_Vector nvfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+ALWAYS_INLINE HVX_Vector nvfp4_fields(const uint8_t *strip, uint32_t t, uint32_t g) {
     const uint8_t *tile = strip + t * 640;
-    HVX_Vector codes = bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
-    return Q6_Vb_vlut32_VbVbR(codes, bytes_less(hvx_load(nvfp4_table), is_unsigned * 128), 0);
+    const HVX_Vector low =
+        bit_field(from_split(load_at(tile + 0, g * 4 / 8)), g * 4 % 8, 4);
+    return low;
+}
+
+ALWAYS_INLINE HVX_Vector nvfp4_codes(const uint8_t *strip, uint32_t t, uint32_t g, bool is_unsigned) {
+    const HVX_Vector table = bytes_less(hvx_load(nvfp4_table), is_unsigned * 128);
+    return Q6_Vb_vlut32_VbVbR(nvfp4_fields(strip, t, g), table, 0);
 }
 
 ALWAYS_INLINE struct scales nvfp4_scales(const uint8_t *strip, uint32_t t) {

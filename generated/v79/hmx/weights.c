@@ -3,46 +3,72 @@
 
 #include "decoders.h"
 
+/* The even bytes and the odd, in f16. A table saves converting, which only one unit can do. */
+ALWAYS_INLINE struct two_vectors codes_in_f16(HVX_Vector codes, const uint32_t *table) {
+    if (table)
+        return halves_of(Q6_Wh_vlut16_VbVhR_nomatch(codes, hvx_load(table), 0));
+    const struct two_vectors whole = halves_of(Q6_Wh_vsxt_Vb(codes));
+    return (struct two_vectors){Q6_Vhf_equals_Vh(whole.lo), Q6_Vhf_equals_Vh(whole.hi)};
+}
+
+ALWAYS_INLINE struct two_vectors paired(struct two_vectors x) {
+    return (struct two_vectors){Q6_Vh_vshuffe_VhVh(x.hi, x.lo), Q6_Vh_vshuffo_VhVh(x.hi, x.lo)};
+}
+
 /* Two groups are 8 of K, which is four vectors of an HMX tile. */
-ALWAYS_INLINE void expand_groups(uint8_t *out, HVX_Vector first, HVX_Vector second, bool split, HVX_Vector scale,
-                                 HVX_Vector minimum, bool has_minimum) {
-    struct two_vectors a = halves_of(Q6_Wh_vsxt_Vb(first)), b = halves_of(Q6_Wh_vsxt_Vb(second));
-    HVX_Vector pairs[4] = {
-        Q6_Vh_vshuffe_VhVh(split ? b.lo : a.hi, a.lo),
-        split ? Q6_Vh_vshuffe_VhVh(b.hi, a.hi) : Q6_Vh_vshuffo_VhVh(a.hi, a.lo),
-        split ? Q6_Vh_vshuffo_VhVh(b.lo, a.lo) : Q6_Vh_vshuffe_VhVh(b.hi, b.lo),
-        Q6_Vh_vshuffo_VhVh(b.hi, split ? a.hi : b.lo),
-    };
-    UNROLL for (uint32_t p = 0; p < 4; p++) {
-        hvx_qf32_pair w = Q6_Wqf32_vmpy_VhfVhf(Q6_Vhf_equals_Vh(pairs[p]), scale);
-        store_at(out, p, has_minimum ? qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(w), minimum),
-                                                   Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(w), minimum))
-                                     : Q6_Vhf_equals_Wqf32(w));
+ALWAYS_INLINE void expand_groups(HVX_Vector out[4], struct two_vectors groups, const uint32_t *table, bool split) {
+    groups = split ? paired(groups) : groups;
+    UNROLL for (uint32_t i = 0; i < 2; i++) {
+        const struct two_vectors values = codes_in_f16(i ? groups.hi : groups.lo, table);
+        out[2 * i] = (split ? values : paired(values)).lo, out[2 * i + 1] = (split ? values : paired(values)).hi;
     }
-    if (has_minimum)
-        SCHEDULE_BARRIER();
+}
+
+ALWAYS_INLINE HVX_Vector f16_mul(HVX_Vector a, HVX_Vector b) { return Q6_Vhf_equals_Wqf32(Q6_Wqf32_vmpy_VhfVhf(a, b)); }
+
+ALWAYS_INLINE HVX_Vector f16_madd(HVX_Vector a, HVX_Vector b, HVX_Vector c) {
+    return Q6_Vhf_equals_Vqf16(Q6_Vqf16_vadd_Vqf16Vhf(Q6_Vqf16_vmpy_VhfVhf(a, b), c));
 }
 
 /* Where a group's four activations lie among those of its tile. Split, the odd ones are in the
  * vector's second half. */
 ALWAYS_INLINE uint32_t byte_of_group(uint32_t g, bool split) { return split ? g / 2 * 4 + g % 2 * 64 : 4 * g; }
 
+ALWAYS_INLINE HVX_Vector weighed_halves(const HVX_Vector x[2], struct two_vectors by) {
+    return Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(Q6_Vw_vmpyie_VwVuh(x[0], by.lo), Q6_Vw_vmpyie_VwVuh(x[1], by.hi)));
+}
+
 ALWAYS_INLINE HVX_Vector along_row(const HVX_Vector halves[2], uint32_t r) {
     return Q6_V_vmux_QVV(first_bytes(64), broadcast_word(halves[0], r), broadcast_word(halves[1], r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q4_0_halves[F32_LANES] = {51200, 50944, 50688, 50432, 50176, 49664, 49152,
+                                                                       48128, 0, 15360, 16384, 16896, 17408, 17664,
+                                                                       17920, 18176};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q4_0_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void q4_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q4_0_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q4_0_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_0_codes(strip, t, g, false),
-                          q4_0_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){q4_0_fields(strip, t, g), q4_0_fields(strip, t, g + 1)},
+                          q4_0_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q4_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -8)), Q6_V_vzero(),
@@ -50,19 +76,20 @@ ALWAYS_INLINE HVX_Vector q4_0_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_0_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q4_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q4_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q4_0_tile_dot(strip, t, q4_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q4_0_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q4_0_tile_dot(strip, t, q4_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q4_0_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -75,18 +102,34 @@ static HVX_Vector q4_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q4_1_halves[F32_LANES] = {51200, 50944, 50688, 50432, 50176, 49664, 49152,
+                                                                       48128, 0, 15360, 16384, 16896, 17408, 17664,
+                                                                       17920, 18176};
+
+/* In f16, twice in each row's word, and for the codes less 8. */
+ALWAYS_INLINE struct scales q4_1_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
+    const struct two_vectors both = paired((struct two_vectors){stored, stored});
+    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(8)), both.hi);
+    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+}
+
 static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q4_1_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q4_1_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_1_codes(strip, t, g, false),
-                          q4_1_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
+            expand_groups(w + 2 * g, (struct two_vectors){q4_1_fields(strip, t, g), q4_1_fields(strip, t, g + 1)},
+                          q4_1_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q4_1_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
@@ -95,21 +138,23 @@ ALWAYS_INLINE HVX_Vector q4_1_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_1_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q4_1_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q4_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q4_1_tile_dot(strip, t, q4_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q4_1_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q4_1_tile_dot(strip, t, q4_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q4_1_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -122,18 +167,31 @@ static HVX_Vector q4_1_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q5_0_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 640);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void q5_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q5_0_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q5_0_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_0_codes(strip, t, g, false),
-                          q5_0_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(q5_0_codes(strip, t, g, false), 0),
+                                               bytes_less(q5_0_codes(strip, t, g + 1, false), 0)},
+                          NULL, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q5_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -16)), Q6_V_vzero(),
@@ -141,21 +199,22 @@ ALWAYS_INLINE HVX_Vector q5_0_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_0_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q5_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q5_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q5_0_tile_dot(strip, t, q5_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q5_0_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q5_0_tile_dot(strip, t, q5_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q5_0_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -168,18 +227,32 @@ static HVX_Vector q5_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 16. */
+ALWAYS_INLINE struct scales q5_1_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 512);
+    const struct two_vectors both = paired((struct two_vectors){stored, stored});
+    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(16)), both.hi);
+    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+}
+
 static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q5_1_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q5_1_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_1_codes(strip, t, g, false),
-                          q5_1_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(q5_1_codes(strip, t, g, false), 16),
+                                               bytes_less(q5_1_codes(strip, t, g + 1, false), 16)},
+                          NULL, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_1_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q5_1_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
@@ -188,21 +261,23 @@ ALWAYS_INLINE HVX_Vector q5_1_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_1_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q5_1_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q5_1_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q5_1_tile_dot(strip, t, q5_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q5_1_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q5_1_tile_dot(strip, t, q5_1_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q5_1_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -215,18 +290,31 @@ static HVX_Vector q5_1_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q8_0_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 1152 + 1024);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void q8_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q8_0_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q8_0_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q8_0_codes(strip, t, g, false),
-                          q8_0_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(q8_0_codes(strip, t, g, false), 0),
+                                               bytes_less(q8_0_codes(strip, t, g + 1, false), 0)},
+                          NULL, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q8_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q8_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
@@ -234,19 +322,20 @@ ALWAYS_INLINE HVX_Vector q8_0_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q8_0_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = q8_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q8_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 4608, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q8_0_tile_dot(strip, t, q8_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q8_0_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q8_0_tile_dot(strip, t, q8_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q8_0_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -259,18 +348,33 @@ static HVX_Vector q8_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t iq4_nl_halves[F32_LANES] = {55280, 54912, 54576, 54288, 53792, 53344,
+                                                                         52608, 51456, 15360, 19072, 20032, 20672,
+                                                                         21152, 21584, 21904, 22288};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales iq4_nl_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void iq4_nl_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = iq4_nl_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = iq4_nl_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq4_nl_codes(strip, t, g, false),
-                          iq4_nl_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){iq4_nl_fields(strip, t, g), iq4_nl_fields(strip, t, g + 1)},
+                          iq4_nl_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector iq4_nl_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector iq4_nl_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
@@ -278,20 +382,20 @@ ALWAYS_INLINE HVX_Vector iq4_nl_tile_dot(const uint8_t *strip, uint32_t t, struc
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq4_nl_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = iq4_nl_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector iq4_nl_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(iq4_nl_tile_dot(strip, t, iq4_nl_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
-                             total);
+            total = iq4_nl_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(iq4_nl_tile_dot(strip, t, iq4_nl_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = iq4_nl_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -304,18 +408,35 @@ static HVX_Vector iq4_nl_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t mxfp4_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17920, 18432,
+                                                                        18944, 0, 48128, 49152, 49664, 50176, 50688,
+                                                                        51200, 51712};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales mxfp4_narrow_scales(const uint8_t *strip, uint32_t t) {
+    struct scales s = mxfp4_scales(strip, t);
+    UNROLL for (uint32_t i = 0; i < 2; i++) {
+        s.of[i] = f32_narrow_twice(s.of[i]);
+    }
+    return s;
+}
+
 static void mxfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = mxfp4_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = mxfp4_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, mxfp4_codes(strip, t, g, false),
-                          mxfp4_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){mxfp4_fields(strip, t, g), mxfp4_fields(strip, t, g + 1)},
+                          mxfp4_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector mxfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector mxfp4_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
@@ -323,20 +444,20 @@ ALWAYS_INLINE HVX_Vector mxfp4_tile_dot(const uint8_t *strip, uint32_t t, struct
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], mxfp4_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = mxfp4_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector mxfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(mxfp4_tile_dot(strip, t, mxfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
-                             total);
+            total = mxfp4_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(mxfp4_tile_dot(strip, t, mxfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = mxfp4_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -349,18 +470,34 @@ static HVX_Vector mxfp4_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q4_k_halves[F32_LANES] = {51200, 50944, 50688, 50432, 50176, 49664, 49152,
+                                                                       48128, 0, 15360, 16384, 16896, 17408, 17664,
+                                                                       17920, 18176};
+
+/* In f16, twice in each row's word, and for the codes less 8. */
+ALWAYS_INLINE struct scales q4_k_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
+    const struct two_vectors both = paired((struct two_vectors){stored, stored});
+    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(8)), both.hi);
+    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+}
+
 static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q4_k_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q4_k_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q4_k_codes(strip, t, g, false),
-                          q4_k_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
+            expand_groups(w + 2 * g, (struct two_vectors){q4_k_fields(strip, t, g), q4_k_fields(strip, t, g + 1)},
+                          q4_k_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q4_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q4_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
@@ -369,21 +506,23 @@ ALWAYS_INLINE HVX_Vector q4_k_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_k_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q4_k_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q4_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q4_k_tile_dot(strip, t, q4_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q4_k_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q4_k_tile_dot(strip, t, q4_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q4_k_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -396,18 +535,32 @@ static HVX_Vector q4_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 16. */
+ALWAYS_INLINE struct scales q5_k_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 512);
+    const struct two_vectors both = paired((struct two_vectors){stored, stored});
+    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(16)), both.hi);
+    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+}
+
 static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q5_k_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q5_k_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q5_k_codes(strip, t, g, false),
-                          q5_k_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(q5_k_codes(strip, t, g, false), 16),
+                                               bytes_less(q5_k_codes(strip, t, g + 1, false), 16)},
+                          NULL, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q5_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q5_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
@@ -416,21 +569,23 @@ ALWAYS_INLINE HVX_Vector q5_k_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_k_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = q5_k_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q5_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3072, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q5_k_tile_dot(strip, t, q5_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q5_k_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q5_k_tile_dot(strip, t, q5_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q5_k_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -443,18 +598,31 @@ static HVX_Vector q5_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q6_k_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 896 + 768);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.hi}, {stored, stored} };
+}
+
 static void q6_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q6_k_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q6_k_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q6_k_codes(strip, t, g, false),
-                          q6_k_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(q6_k_codes(strip, t, g, false), 0),
+                                               bytes_less(q6_k_codes(strip, t, g + 1, false), 0)},
+                          NULL, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q6_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q6_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -32)),
@@ -463,21 +631,22 @@ ALWAYS_INLINE HVX_Vector q6_k_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q6_k_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = q6_k_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q6_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 3584, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q6_k_tile_dot(strip, t, q6_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q6_k_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q6_k_tile_dot(strip, t, q6_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q6_k_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -490,18 +659,31 @@ static HVX_Vector q6_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q1_0_halves[F32_LANES] = {48128, 15360};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q1_0_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 4 * 640 + 512);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void q1_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q1_0_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q1_0_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q1_0_codes(strip, t, g, false),
-                          q1_0_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){q1_0_fields(strip, t, g), q1_0_fields(strip, t, g + 1)},
+                          q1_0_halves, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q1_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q1_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
@@ -509,19 +691,20 @@ ALWAYS_INLINE HVX_Vector q1_0_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q1_0_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = q1_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q1_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 640, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q1_0_tile_dot(strip, t, q1_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q1_0_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q1_0_tile_dot(strip, t, q1_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q1_0_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -534,18 +717,31 @@ static HVX_Vector q1_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q2_0_halves[F32_LANES] = {48128, 0, 15360, 16384};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q2_0_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 2 * 640 + 512);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+}
+
 static void q2_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q2_0_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q2_0_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_0_codes(strip, t, g, false),
-                          q2_0_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){q2_0_fields(strip, t, g), q2_0_fields(strip, t, g + 1)},
+                          q2_0_halves, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q2_0_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q2_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -1)), Q6_V_vzero(),
@@ -553,19 +749,20 @@ ALWAYS_INLINE HVX_Vector q2_0_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_0_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = q2_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q2_0_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 1280, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q2_0_tile_dot(strip, t, q2_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q2_0_add_tile(total, strip, t, x, t);
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q2_0_tile_dot(strip, t, q2_0_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q2_0_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -578,21 +775,37 @@ static HVX_Vector q2_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q2_k_halves[F32_LANES] = {49152, 48128, 0, 15360};
+
+/* In f16, twice in each row's word, and for the codes less 2. */
+ALWAYS_INLINE struct scales q2_k_narrow_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
+    struct scales s = q2_k_scales(strip, t, block);
+    UNROLL for (uint32_t i = 0; i < 2; i++) {
+        s.minimum[i] = f32_narrow_twice(f32_madd(s.of[i], splat_f32(2), s.minimum[i]));
+        s.of[i] = f32_narrow_twice(s.of[i]);
+    }
+    return s;
+}
+
 static void q2_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
         if (t % BLOCK_TILES == 0)
-            block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 320, 16);
-        struct scales s = q2_k_scales(strip, t, block);
+            block = block_scales(strip, t, 384, 320, 16);
+        const struct scales s = q2_k_narrow_scales(strip, t, block);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q2_k_codes(strip, t, g, false),
-                          q2_k_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], true);
+            expand_groups(w + 2 * g, (struct two_vectors){q2_k_fields(strip, t, g), q2_k_fields(strip, t, g + 1)},
+                          q2_k_halves, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q2_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q2_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t, struct two_vectors block,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -0)),
@@ -601,19 +814,21 @@ ALWAYS_INLINE HVX_Vector q2_k_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_k_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
-    HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
-    return f32_add(scaled, f32_blend(splat_f32((float)facts->first_sum), s.minimum[0],
-                                     splat_f32((float)facts->second_sum), s.minimum[1]));
+    const uint8_t *stored = strip + t * 384 + 256;
+    const HVX_Vector sums[2] = {splat_u32((uint32_t)facts->first_sum), splat_u32((uint32_t)facts->second_sum)};
+    const HVX_Vector scaled = f32_blend(weighed_halves(dot, nibble_factors(stored, 0)), block.lo,
+                                        weighed_halves(sums, nibble_factors(stored, 4)), block.hi);
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q2_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 2) {
         if (t % BLOCK_TILES == 0)
-            block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 320, 16);
-        total = f32_madd(q2_k_tile_dot(strip, t, q2_k_scales(strip, t, block), x + t / 4, t % 4),
-                         splat_f32(x[t / 4].facts[t % 4].scale), total);
+            block = block_scales(strip, t, 384, 320, 16);
+        UNROLL for (uint32_t u = 0; u < 2; u++)
+            total = q2_k_add_tile(total, strip, t + u, block, x + t / 4, t % 4 + u);
     }
     return total;
 }
@@ -623,23 +838,37 @@ static HVX_Vector q2_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q2_k_codes(strip, t, g, false), r), codes);
-    struct two_vectors block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 320, 16);
+    struct two_vectors block = block_scales(strip, t, 384, 320, 16);
     struct scales s = q2_k_scales(strip, t, block);
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t q3_k_halves[F32_LANES] = {50176, 49664, 49152, 48128, 0, 15360, 16384,
+                                                                       16896};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales q3_k_narrow_scales(const uint8_t *strip, uint32_t t) {
+    const HVX_Vector stored = hvx_load(strip + t / 1 * 512 + 384);
+    const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
+    return (struct scales){ {both.lo, both.hi}, {stored, stored} };
+}
+
 static void q3_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = q3_k_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = q3_k_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, q3_k_codes(strip, t, g, false),
-                          q3_k_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){q3_k_fields(strip, t, g), q3_k_fields(strip, t, g + 1)},
+                          q3_k_halves, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector q3_k_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector q3_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -4)),
@@ -648,21 +877,22 @@ ALWAYS_INLINE HVX_Vector q3_k_tile_dot(const uint8_t *strip, uint32_t t, struct 
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q3_k_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = q3_k_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector q3_k_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2048, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(q3_k_tile_dot(strip, t, q3_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+            total = q3_k_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(q3_k_tile_dot(strip, t, q3_k_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = q3_k_add_tile(total, strip, t, x, t);
     return total;
 }
 
@@ -675,21 +905,36 @@ static HVX_Vector q3_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales iq2_xxs_narrow_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
+    struct scales s = iq2_xxs_scales(strip, t, block);
+    UNROLL for (uint32_t i = 0; i < 2; i++) {
+        s.of[i] = f32_narrow_twice(s.of[i]);
+    }
+    return s;
+}
+
 static void iq2_xxs_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
         if (t % BLOCK_TILES == 0)
-            block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 256, 8);
-        struct scales s = iq2_xxs_scales(strip, t, block);
+            block = block_scales(strip, t, 384, 256, 8);
+        const struct scales s = iq2_xxs_narrow_scales(strip, t, block);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, iq2_xxs_codes(strip, t, g, false),
-                          iq2_xxs_codes(strip, t, g + 1, false), false,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g,
+                          (struct two_vectors){bytes_less(iq2_xxs_codes(strip, t, g, false), 0),
+                                               bytes_less(iq2_xxs_codes(strip, t, g + 1, false), 0)},
+                          NULL, false);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector iq2_xxs_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector iq2_xxs_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t, struct two_vectors block,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
@@ -697,18 +942,19 @@ ALWAYS_INLINE HVX_Vector iq2_xxs_tile_dot(const uint8_t *strip, uint32_t t, stru
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq2_xxs_codes(strip, t, g, true),
                                             x->words[own * 8 + byte_of_group(g, false) / 4]);
+    const struct scales s = iq2_xxs_scales(strip, t, block);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector iq2_xxs_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     struct two_vectors block = {Q6_V_vzero(), Q6_V_vzero()};
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
         if (t % BLOCK_TILES == 0)
-            block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 256, 8);
-        total = f32_madd(iq2_xxs_tile_dot(strip, t, iq2_xxs_scales(strip, t, block), x + t / 4, t % 4),
-                         splat_f32(x[t / 4].facts[t % 4].scale), total);
+            block = block_scales(strip, t, 384, 256, 8);
+        UNROLL for (uint32_t u = 0; u < 1; u++)
+            total = iq2_xxs_add_tile(total, strip, t + u, block, x + t / 4, t % 4 + u);
     }
     return total;
 }
@@ -718,23 +964,40 @@ static HVX_Vector iq2_xxs_row(const uint8_t *strip, uint32_t t, uint32_t r) {
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(iq2_xxs_codes(strip, t, g, false), r), codes);
-    struct two_vectors block = block_scales(strip + t / BLOCK_TILES * BLOCK_TILES * 384, 384, 256, 8);
+    struct two_vectors block = block_scales(strip, t, 384, 256, 8);
     struct scales s = iq2_xxs_scales(strip, t, block);
     return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
 }
 
+static const _Alignas(VECTOR_BYTES) uint32_t nvfp4_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17920, 18432,
+                                                                        18944, 0, 48128, 49152, 49664, 50176, 50688,
+                                                                        51200, 51712};
+
+/* In f16, twice in each row's word, and for the codes less 0. */
+ALWAYS_INLINE struct scales nvfp4_narrow_scales(const uint8_t *strip, uint32_t t) {
+    struct scales s = nvfp4_scales(strip, t);
+    UNROLL for (uint32_t i = 0; i < 2; i++) {
+        s.of[i] = f32_narrow_twice(s.of[i]);
+    }
+    return s;
+}
+
 static void nvfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
-    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++) {
-        struct scales s = nvfp4_scales(strip, t);
+    NO_UNROLL for (uint32_t t = 0; t < n_tiles; t += 1) {
+        const struct scales s = nvfp4_narrow_scales(strip, t);
+        HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
-            expand_groups(tiles + t * TILE_BYTES + 2 * g * VECTOR_BYTES, nvfp4_codes(strip, t, g, false),
-                          nvfp4_codes(strip, t, g + 1, false), true,
-                          f32_narrow_twice(s.of[g / 4]), s.minimum[g / 4], false);
+            expand_groups(w + 2 * g, (struct two_vectors){nvfp4_fields(strip, t, g), nvfp4_fields(strip, t, g + 1)},
+                          nvfp4_halves, true);
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+            store_at(tiles + t * TILE_BYTES, p,
+                     f16_mul(w[p], s.of[p / 8]));
     }
 }
 
-ALWAYS_INLINE HVX_Vector nvfp4_tile_dot(const uint8_t *strip, uint32_t t, struct scales s,
-                                               const struct coded_tiles *x, uint32_t own) {
+/* Adds tile t, whose activations are the tile `own` of `x`. */
+ALWAYS_INLINE HVX_Vector nvfp4_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
+    const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -128)),
@@ -743,22 +1006,22 @@ ALWAYS_INLINE HVX_Vector nvfp4_tile_dot(const uint8_t *strip, uint32_t t, struct
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], nvfp4_codes(strip, t, g, true),
                                             x->words[own * 4 + byte_of_group(g, true) / 4]);
+    const struct scales s = nvfp4_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
-    return scaled;
+    return f32_madd(scaled, splat_f32(facts->scale), total);
 }
 
 static HVX_Vector nvfp4_dot(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *x,
                                    HVX_Vector total) {
     NO_UNROLL for (; n_tiles >= 4; n_tiles -= 4, strip += 2560, x++) {
         UNROLL for (uint32_t t = 0; t < 4; t++) {
-            total = f32_madd(nvfp4_tile_dot(strip, t, nvfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale),
-                             total);
+            total = nvfp4_add_tile(total, strip, t, x, t);
             if (t == 1)
                 SCHEDULE_BARRIER();
         }
     }
     NO_UNROLL for (uint32_t t = 0; t < n_tiles; t++)
-        total = f32_madd(nvfp4_tile_dot(strip, t, nvfp4_scales(strip, t), x, t), splat_f32(x->facts[t].scale), total);
+        total = nvfp4_add_tile(total, strip, t, x, t);
     return total;
 }
 

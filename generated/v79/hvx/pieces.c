@@ -43,18 +43,33 @@ static bool bring_dense_axis(struct stream *s, const struct tensor *model, uint3
     return false;
 }
 
+/* Each even row gets words that hold its own halves and the next row's. Backwards, so in place. */
+static void pair_rows(uint8_t *row, uint32_t pitch, uint32_t rows) {
+    const uint32_t last = pitch / VECTOR_BYTES - 1;
+    for (uint32_t r = 0; r < rows; r += 2, row += 2 * pitch) {
+        const uint8_t *next = r + 1 < rows ? row + pitch : row;
+        for (uint32_t i = last / 2 + 1; i-- > 0;) {
+            const struct two_vectors words = halves_of(Q6_W_vshuff_VVR(load_at(next, i), load_at(row, i), -2));
+            store_at(row, min_u32(2 * i + 1, last), words.hi);
+            store_at(row, 2 * i, words.lo);
+        }
+    }
+}
+
 static void turn(const struct panel *p) {
     const struct stream *s = p->job;
     const uint32_t type = s->in[0].tensor.type, pitch = panel_pitch(p->at.rows);
-    if (type != s->out.tensor.type || tables.types[type].block_bytes != 4)
+    const uint32_t per_word = type == s->out.tensor.type ? 4 / tables.types[type].block_bytes : 1;
+    if (type != s->out.tensor.type)
         panel_to_f32((uint8_t *)p->in[0], pitch, p->at.columns, p->at.rows, type, false);
-    transpose(p->out, p->pitch, p->in[0], pitch, p->at.columns, p->at.rows);
+    if (per_word == 2)
+        pair_rows((uint8_t *)p->in[0], pitch, p->at.columns);
+    transpose(p->out, p->pitch, p->in[0], per_word * pitch, ceil_div(p->at.columns, per_word), p->at.rows);
 }
 
-static void buffers_of_model(const void *stream, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                             uint8_t **indices, uint8_t **scratch) {
+static struct stream_buffers buffers_of_model(const void *stream, const struct worker *worker) {
     const struct stream *s = stream;
-    s->find_buffers(s->job, worker, inputs, outputs, indices, scratch);
+    return s->find_buffers(s->job, worker);
 }
 
 /* The two have one shape. */
@@ -106,7 +121,7 @@ status copy_elements(struct stream *s) {
         reshape(from, to->ne);
     else if (!same_shape(from, to))
         return copy_by_rows(s);
-    return copy_alike(s);
+    return !tensor_contiguous(from) && try_short_rows(s, from, NULL) ? HTP_STATUS_OK : copy_alike(s);
 }
 
 struct team {
@@ -132,9 +147,8 @@ struct walk {
 static void store_zeros(struct walk *w, struct tensor part) {
     const struct stream *s = w->team->stream;
     const uint32_t length = part.ne[0], most = s->panel_bytes / part.nb[0];
-    uint8_t *unused;
     if (!w->zeros) {
-        s->find_buffers(s->job, w->worker, &unused, &w->zeros, &unused, &unused);
+        w->zeros = s->find_buffers(s->job, w->worker).outputs;
         panel_fill(w->zeros, min_u32(w->team->out.ne[0], s->panel_bytes / 4), Q6_V_vzero());
     }
     for (uint32_t done = 0; done < length; done += most, part.data += most * part.nb[0]) {

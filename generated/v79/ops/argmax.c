@@ -39,7 +39,7 @@ static status derive_sizes(struct job *job) {
     if (!(job->C > 0 && job->C <= 16777216))
         return REFUSE(INVAL_PARAMS, "argmax: it must hold that C > 0 and C <= 16777216 (C = %u)", (unsigned)job->C);
     job->OPERANDS = 1;
-    job->ROW = 0;
+    job->ROW = job->R == 1 ? min_u32(job->C / 8, 32768) : 0;
     job->SCRATCH = 256;
     job->STAGING = 0;
     return HTP_STATUS_OK;
@@ -82,34 +82,54 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
-/* Each lane keeps its greatest value, and the vector that it was in. As in ggml, the last of equals wins. */
+enum { CHAINS = 4 };
+
+/* Each lane keeps its greatest value, and where that was. As in ggml, the last of equals wins. */
+struct leader {
+    HVX_Vector value, place;
+};
+
+ALWAYS_INLINE void challenge(struct leader *best, HVX_Vector x, HVX_Vector place) {
+    best->place = Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VsfVsf(best->value, x), best->place, place);
+    best->value = f32_max(best->value, x);
+}
+
+/* The scratch carries a row's leader from one panel to the next. */
 static void find_greatest(const struct panel *p) {
-    const uint32_t last = (p->at.columns - 1) / F32_LANES, before = p->at.column / F32_LANES;
-    const HVX_Vector lowest = splat_u32(0xFFFFFFFF);
+    const uint32_t whole = p->at.columns / (CHAINS * F32_LANES) * CHAINS;
+    const struct leader nobody = {splat_u32(0xFFFFFFFF), splat_u32(-CHAINS * F32_LANES)};
     for (uint32_t r = 0; r < p->at.rows; r++) {
         const uint8_t *row = p->in[0] + r * p->pitch;
-        HVX_Vector best = before ? load_at(p->scratch, 0) : lowest,
-                   place = before ? load_at(p->scratch, 1) : Q6_V_vzero();
-        HVX_Vector here = words_from(p->at.column);
-        UNROLL_4 for (uint32_t i = 0; i < last; i++, here = Q6_Vw_vadd_VwVw(here, splat_u32(F32_LANES))) {
-            HVX_Vector x = load_at(row, i);
-            place = Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VsfVsf(best, x), place, here);
-            best = f32_max(best, x);
+        struct leader best[CHAINS] = {nobody, nobody, nobody, nobody};
+        if (p->at.column)
+            best[0] = (struct leader){load_at(p->scratch, 0), load_at(p->scratch, 1)};
+        HVX_Vector here = words_from(p->at.column), place = Q6_V_vzero();
+        NO_UNROLL for (uint32_t i = 0; i < whole; i += CHAINS) {
+            UNROLL for (uint32_t u = 0; u < CHAINS; u++)
+                challenge(&best[u], load_at(row, i + u), here);
+            here = Q6_Vw_vadd_VwVw(here, splat_u32(CHAINS * F32_LANES));
         }
-        HVX_VectorPred inside = first_bytes(4 * p->at.columns);
-        HVX_Vector x = Q6_V_vmux_QVV(inside, load_at(row, last), lowest);
-        place = Q6_V_vmux_QVV(Q6_Q_and_QQn(inside, Q6_Q_vcmp_gt_VsfVsf(best, x)), here, place);
-        store_at(p->scratch, 0, best = f32_max(best, x));
-        store_at(p->scratch, 1, place);
-        HVX_VectorPred wins = Q6_Q_vcmp_eq_VwVw(best, f32_max_across(best));
-        hvx_store(p->out + r * p->pitch, f32_max_across(Q6_V_vand_QV(wins, Q6_Vsf_equals_Vw(place))));
+        NO_UNROLL for (uint32_t i = whole; i * F32_LANES < p->at.columns; i++) {
+            const HVX_VectorPred inside = bits_below(words_from(i * F32_LANES), p->at.columns);
+            challenge(&best[0], Q6_V_vmux_QVV(inside, load_at(row, i), best[0].value),
+                      Q6_V_vmux_QVV(inside, words_from(p->at.column + i * F32_LANES), best[0].place));
+        }
+        const HVX_Vector top =
+            f32_max_across(f32_max(f32_max(best[0].value, best[1].value), f32_max(best[2].value, best[3].value)));
+        UNROLL for (uint32_t u = 0; u < CHAINS; u++) {
+            const HVX_Vector own = Q6_Vw_vadd_VwVw(best[u].place, splat_u32(u * F32_LANES));
+            place = Q6_Vw_vmax_VwVw(place, Q6_V_vand_QV(Q6_Q_vcmp_eq_VwVw(best[u].value, top), own));
+        }
+        place = f32_max_across(Q6_Vsf_equals_Vw(place));
+        store_at(p->scratch, 0, top);
+        store_at(p->scratch, 1, Q6_Vw_equals_Vsf(place));
+        hvx_store(p->out + r * p->pitch, place);
     }
 }
 
-static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                         uint8_t **indices, uint8_t **scratch) {
-    struct buffers buffers = buffers_of(job, worker);
-    *inputs = buffers.inputs, *outputs = buffers.outputs, *indices = buffers.indices, *scratch = buffers.scratch;
+static struct stream_buffers find_buffers(const void *job, const struct worker *worker) {
+    const struct buffers b = buffers_of(job, worker);
+    return (struct stream_buffers){b.inputs, b.outputs, b.indices, b.scratch};
 }
 
 static void describe(struct stream *s, const struct job *job) {

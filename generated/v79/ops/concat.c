@@ -100,10 +100,9 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
-static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                         uint8_t **indices, uint8_t **scratch) {
-    struct buffers buffers = buffers_of(job, worker);
-    *inputs = buffers.inputs, *outputs = buffers.outputs, *indices = buffers.indices, *scratch = buffers.scratch;
+static struct stream_buffers find_buffers(const void *job, const struct worker *worker) {
+    const struct buffers b = buffers_of(job, worker);
+    return (struct stream_buffers){b.inputs, b.outputs, b.indices, b.scratch};
 }
 
 static void describe(struct stream *s, const struct job *job) {
@@ -139,6 +138,8 @@ static status run(const struct job *job) {
     struct stream s;
     uint32_t start[HTP_OP_MAX_DIMS] = {0};
     describe(&s, job);
+    if (job->dim == 0 && try_short_rows(&s, job->a, job->b))
+        return HTP_STATUS_OK;
     TRY(copy_runs(&s, job->a, run_of_a, start));
     start[job->dim] = job->a->ne[job->dim];
     return copy_runs(&s, job->b, run_of_b, start);

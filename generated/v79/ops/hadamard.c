@@ -84,7 +84,7 @@ static status choose_tiles(struct job *job) {
     return HTP_STATUS_OK;
 }
 
-enum { GROUP = 4 };
+enum { GROUP = 8, RADIX = 8 };
 
 /* The stages within a vector, for `n` of them. The upper lane of a pair takes the difference. */
 ALWAYS_INLINE void transform_lanes(uint8_t *restrict out, const uint8_t *restrict in, uint32_t n, HVX_Vector scale) {
@@ -101,20 +101,22 @@ ALWAYS_INLINE void transform_lanes(uint8_t *restrict out, const uint8_t *restric
         store_at(out, u, x[u]);
 }
 
-/* One stage between two vectors, or two between four, which lie `distance` apart. */
+/* The stages between `n` vectors, which lie `distance` apart. Their sums stay in qfloat. */
 ALWAYS_INLINE void transform_vectors(uint8_t *first, uint32_t distance, uint32_t n) {
-    HVX_Vector x[GROUP];
-    UNROLL for (uint32_t u = 0; u < n; u++)
-        x[u] = load_at(first, u * distance);
-    UNROLL for (uint32_t apart = 1; apart < n; apart *= 2) {
+    hvx_qf32 x[RADIX];
+    UNROLL for (uint32_t u = 0; u < n; u += 2) {
+        const HVX_Vector lower = load_at(first, u * distance), upper = load_at(first, (u + 1) * distance);
+        x[u] = Q6_Vqf32_vadd_VsfVsf(lower, upper), x[u + 1] = Q6_Vqf32_vsub_VsfVsf(lower, upper);
+    }
+    UNROLL for (uint32_t apart = 2; apart < n; apart *= 2) {
         UNROLL for (uint32_t pair = 0; pair < n / 2; pair++) {
             const uint32_t u = pair + (pair & -apart);
-            const HVX_Vector lower = x[u], upper = x[u + apart];
-            x[u] = f32_add(lower, upper), x[u + apart] = f32_sub(lower, upper);
+            const hvx_qf32 lower = x[u], upper = x[u + apart];
+            x[u] = qf32_add(lower, upper), x[u + apart] = Q6_Vqf32_vsub_Vqf32Vqf32(lower, upper);
         }
     }
     UNROLL for (uint32_t u = 0; u < n; u++)
-        store_at(first, u * distance, x[u]);
+        store_at(first, u * distance, to_f32(x[u]));
 }
 
 ALWAYS_INLINE void stage_between_vectors(uint8_t *rows, uint32_t vectors, uint32_t distance, uint32_t n) {
@@ -132,16 +134,17 @@ static void transform(const struct panel *p) {
         transform_lanes(out + i * VECTOR_BYTES, in + i * VECTOR_BYTES, GROUP, scale);
     NO_UNROLL for (; i < vectors; i++)
         transform_lanes(out + i * VECTOR_BYTES, in + i * VECTOR_BYTES, 1, scale);
+    for (; RADIX * distance <= per_row && per_row != 16 * distance; distance *= RADIX)
+        stage_between_vectors(out, vectors, distance, RADIX);
     for (; 4 * distance <= per_row; distance *= 4)
         stage_between_vectors(out, vectors, distance, 4);
     if (distance < per_row)
         stage_between_vectors(out, vectors, distance, 2);
 }
 
-static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                         uint8_t **indices, uint8_t **scratch) {
-    struct buffers buffers = buffers_of(job, worker);
-    *inputs = buffers.inputs, *outputs = buffers.outputs, *indices = buffers.indices, *scratch = buffers.scratch;
+static struct stream_buffers find_buffers(const void *job, const struct worker *worker) {
+    const struct buffers b = buffers_of(job, worker);
+    return (struct stream_buffers){b.inputs, b.outputs, b.indices, b.scratch};
 }
 
 static void describe(struct stream *s, const struct job *job) {

@@ -9,9 +9,9 @@ struct job {
     const struct tensor *w, *x, *ids, *out;
     uint32_t backend;
     uint32_t EXPERTS, M, K, N, INPUTS, USED;
-    uint32_t ROWS, IS_ROUTED, ADDS, FLOAT, READY, BITS, GRAIN, STREAMS_K, KEEPS_X;
+    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, FLOAT, READY, BITS, GRAIN, STREAMS_K, KEEPS_X;
     uint32_t WORKERS, BK, BN, BM, BX, BO, BU;
-    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT;
+    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT, AHEAD;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
     uint8_t *staged_ids, *uses, *x_tiles, *magnitudes;
@@ -72,16 +72,17 @@ static status derive_sizes(struct job *job) {
     job->ROWS = min_u32(job->N, 8192 / job->USED);
     job->IS_ROUTED = 1;
     job->ADDS = 0;
+    job->FEW_ROWS = job->N <= 2 || (job->N <= 8 && job->N * job->USED <= job->EXPERTS);
     job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) ||
         tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
-    job->BITS = job->FLOAT ? 32 :
+    job->BITS = job->FLOAT ? (job->READY ? 16 : 32) :
         (tensor_type(job->w) == HTP_TYPE_Q8_0 ? 9 :
          ((tensor_type(job->w) == HTP_TYPE_Q4_0 || tensor_type(job->w) == HTP_TYPE_Q4_K) ||
           tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
     job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) ||
         tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
-    job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 256 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
+    job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 160 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
     job->KEEPS_X = job->K <= job->op->vtcm_bytes * 5 / 16 / round_up(min_u32(job->ROWS, 512), 32) &&
         ((job->M >= job->K || job->M > 2048) || !job->STREAMS_K);
     return HTP_STATUS_OK;
@@ -94,7 +95,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     buffers->bias = vtcm_carve(&cursor, 256, 2048, "bias");
     if (job->path == PATH_HMX) {
         buffers->staged_x = vtcm_carve(&cursor, 2 * job->BX * job->BK * 4, 128, "staged_x");
-        buffers->staged_w = vtcm_carve(&cursor, job->BM * job->BK * job->BITS / 8, 2048, "staged_w");
+        buffers->staged_w = vtcm_carve(&cursor, job->AHEAD * job->BM * job->BK * job->BITS / 8, 2048, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, job->READY ? 0 : 2 * job->BM * job->BK * 2, 2048, "w_tiles");
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
         buffers->results = vtcm_carve(&cursor, (job->CHUNKS > 1 ? job->BU : 1) * job->BN * job->BM * 4, 128, "results");
@@ -103,8 +104,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     if (job->path == PATH_HVX) {
         buffers->staged_x = vtcm_carve(&cursor, job->BN * job->BK * 4, 128, "staged_x");
         buffers->scratch = vtcm_carve(&cursor, 4096, 128, "scratch");
-        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * (job->READY ? 16 : job->BITS) / 8, 128,
-                                       "staged_w");
+        buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * job->BITS / 8, 128, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, tensor_tiled(job->w) ? 0 : 64 * job->BK, 128, "w_tiles");
         buffers->results = vtcm_carve(&cursor, 3 * job->BN * job->BM * 4, 128, "results");
         buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BN * job->BM * 4 : 0, 128,
@@ -137,6 +137,7 @@ static uint64_t vtcm_needed(struct job *job) {
     job->CHUNKS = ceil_div(job->K, job->BK);
     job->FIRST_CHUNK = max_u32((round_up(job->K, job->GRAIN) - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
     job->RESIDENT = (job->KEEPS_X && job->BK >= 512) || job->CHUNKS == 1;
+    job->AHEAD = job->READY || (job->ROWS <= 64 && job->op->vtcm_bytes >= 4194304) ? 2 : 1;
     job->shared_bytes = lay_out_shared(job, NULL);
     job->slice_bytes = lay_out(job, &unused, NULL);
     return job->shared_bytes + (uint64_t)job->slice_bytes * job->WORKERS;
@@ -149,7 +150,7 @@ static status choose_hmx_tiles(struct job *job) {
                        ceil_div(2 * job->K, 2 * ceil_div(2 * job->K + 1024 /* CHUNK */, 2 * 1024 /* CHUNK */) - 1) :
                        min_u32(job->K, 16384), job->GRAIN);
     job->BN = round_up(min_u32(job->ROWS, job->STREAMS_K ? 512 : 1024), 32);
-    job->BM = round_up(job->STREAMS_K ? 32 :
+    job->BM = round_up(job->STREAMS_K || job->ROWS <= 128 ? 32 :
                        min_u32(min_u32(64 /* WEIGHT_ROWS */, 262144 / job->BK),
                                ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
     job->BX = round_up(min_u32(8 /* X_ROWS */, ceil_div(job->ROWS, job->WORKERS)), 2);
@@ -228,7 +229,7 @@ static status choose_hvx_tiles(struct job *job) {
 static status choose_tiles(struct job *job) {
     status (*choose)(struct job *) = NULL;
     uint32_t least = UINT32_MAX;
-    if (((job->ROWS > 2 || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) &&
+    if (((!job->FEW_ROWS || (job->FLOAT && !tensor_tiled(job->w))) || job->backend == 1 /* hmx */) &&
         job->backend != 2 /* hvx */ && hmx_is_usable(job->op)) {
         uint32_t cost = 0;
         if (!choose || cost < least)
@@ -540,45 +541,45 @@ struct flight {
     hmx_ticket ticket;
 };
 
-/* Two units are in flight, and the weights of a third may be on their way. */
+/* Two units are in flight, and the weights of AHEAD more may be on their way. */
 struct pipeline {
-    struct flight flights[2], next;
+    struct flight flights[4];
     struct feeder feeder;
-    uint32_t stages, per_pass;
+    uint32_t stages, per_pass, next_stage, next_place;
     uint32_t fetched, prepared, multiplied; /* Units. */
     uint32_t released;                      /* Stages. */
     dma_ticket stored;
 };
 
 static bool find_flight(const struct product *p, const struct pipeline *line, struct flight *f) {
+    f->stage = line->next_stage, f->place = line->next_place, f->submitted = 0;
     return f->stage < line->stages && f->place < line->per_pass &&
            find_unit(p, f->stage / p->job->CHUNKS * line->per_pass + f->place, chunk_of_stage(p->job, f->stage),
                      &f->unit);
 }
 
-/* Weights that need no expanding are multiplied where they arrive, so they have two buffers there. */
+/* Weights that need no expanding are multiplied where they arrive, so they keep their buffer until then. */
 static void fetch_unit(struct product *p, struct pipeline *line) {
-    struct flight *f = &line->next;
-    if (line->fetched > line->prepared || (!p->buffers.w_tiles && line->fetched == line->multiplied + 2))
+    const struct job *job = p->job;
+    struct flight *f = &line->flights[line->fetched % 4];
+    if (line->fetched == (job->READY ? line->multiplied : line->prepared) + job->AHEAD)
         return;
     if (!find_flight(p, line, f)) {
-        f->stage++, f->place = 0;
+        line->next_stage++, line->next_place = 0;
         if (!find_flight(p, line, f))
             return;
     }
-    const uint32_t side = p->buffers.w_tiles ? 0 : line->fetched % 2;
-    fetch_weights(p, &f->unit, p->buffers.staged_w + side * p->job->BM * p->job->BK * 2);
-    line->fetched++;
+    const uint32_t side = line->fetched & (job->AHEAD - 1);
+    fetch_weights(p, &f->unit, p->buffers.staged_w + side * job->BM * job->BK * job->BITS / 8);
+    line->fetched++, line->next_place++;
 }
 
 static void prepare_unit(struct product *p, struct pipeline *line) {
     if (line->fetched == line->prepared)
         return;
     const struct job *job = p->job;
-    const uint32_t side = line->prepared++ % 2;
-    struct flight *f = &line->flights[side];
-    *f = line->next;
-    line->next.place++;
+    const uint32_t side = line->prepared % 2;
+    struct flight *f = &line->flights[line->prepared++ % 4];
     const uint32_t strips = ceil_div(f->unit.count, TILE_SIDE), depth = f->unit.k.tiles, run = job->BK * 2 * TILE_SIDE;
     uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM * job->BK * 2 : NULL;
     dma_wait(&p->worker->dma, f->unit.fetched);
@@ -614,7 +615,7 @@ static inline uint32_t stage_needed(const struct pipeline *line, const struct fl
 /* HMX starts on the first rows of a stage while the others are still being tiled. */
 static void submit_what_is_tiled(struct product *p, struct pipeline *line) {
     for (uint32_t n = line->multiplied; n < line->prepared; n++) {
-        struct flight *f = &line->flights[n % 2];
+        struct flight *f = &line->flights[n % 4];
         submit_up_to(p, f, rows_tiled_by_all(p, stage_needed(line, f)) / TILE_SIDE);
     }
 }
@@ -676,6 +677,7 @@ static void hmx_product(struct product *p) {
     const uint32_t stages = p->job->RESIDENT ? p->job->CHUNKS : line.stages;
     fetch_unit(p, &line);
     start_feeder(p, &line.feeder, stages);
+    fetch_unit(p, &line);
     store_bias(p->buffers.bias, splat_u32(F16_ONE));
     prepare_unit(p, &line);
     for (uint32_t panel = 0; panel < 2 && line.feeder.tiling.stage == 0; panel++) {
@@ -683,9 +685,9 @@ static void hmx_product(struct product *p) {
         submit_what_is_tiled(p, &line);
     }
     for (prepare_unit(p, &line); line.multiplied < line.prepared; prepare_unit(p, &line)) {
-        struct flight *f = &line.flights[line.multiplied % 2];
+        struct flight *f = &line.flights[line.multiplied % 4];
         struct flight *following =
-            line.multiplied + 1 < line.prepared ? &line.flights[(line.multiplied + 1) % 2] : NULL;
+            line.multiplied + 1 < line.prepared ? &line.flights[(line.multiplied + 1) % 4] : NULL;
         submit_whole(p, &line, f);
         if (following)
             submit_whole(p, &line, following);

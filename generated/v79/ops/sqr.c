@@ -106,10 +106,9 @@ static void compute_sqr(const struct panel *p) {
     }
 }
 
-static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                         uint8_t **indices, uint8_t **scratch) {
-    struct buffers buffers = buffers_of(job, worker);
-    *inputs = buffers.inputs, *outputs = buffers.outputs, *indices = buffers.indices, *scratch = buffers.scratch;
+static struct stream_buffers find_buffers(const void *job, const struct worker *worker) {
+    const struct buffers b = buffers_of(job, worker);
+    return (struct stream_buffers){b.inputs, b.outputs, b.indices, b.scratch};
 }
 
 static void describe(struct stream *s, const struct job *job) {

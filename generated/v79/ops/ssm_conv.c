@@ -88,7 +88,8 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BT = job->T <= 256 ? job->T : round_up(job->TAPS + 128, 32) + 1 - job->TAPS;
-    job->BC = round_up(min_u32(ceil_div(job->C, job->WORKERS * job->op->group.count), ceil_div(4096, job->BT)), 64);
+    job->BC = round_up(min_u32(ceil_div(job->C, (job->L > 4 ? 2 : 1) * job->WORKERS * job->op->group.count),
+                               ceil_div(4096, job->BT)), 64);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BC > 64)
             job->BC = round_up(ceil_div(job->BC, 2), 64);

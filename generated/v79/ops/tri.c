@@ -97,9 +97,9 @@ static void compute_tri(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         uint32_t first = 0;
-        NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
-            HVX_Vector results[4];
-            UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
+        NO_UNROLL for (; first + 2 <= columns / F32_LANES; first += 2) {
+            HVX_Vector results[2];
+            UNROLL for (uint32_t u = 0, i = first; u < 2; u++, i++) {
                 HVX_Vector v_out_column = Q6_Vsf_equals_Vw(words_from(p->at.column + i * F32_LANES));
                 HVX_Vector v_out_row = splat_f32((float)(p->at.row + r));
                 HVX_Vector v_edge = f32_madd(v_side, v_out_row, v_vmux_QVV);
@@ -108,7 +108,7 @@ static void compute_tri(const struct panel *p) {
                                                  splat_f32(0.0f));
                 results[u] = v_out;
             }
-            UNROLL for (uint32_t u = 0; u < 4; u++)
+            UNROLL for (uint32_t u = 0; u < 2; u++)
                 store_at(out, first + u, results[u]);
         }
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
@@ -122,10 +122,9 @@ static void compute_tri(const struct panel *p) {
     }
 }
 
-static void find_buffers(const void *job, const struct worker *worker, uint8_t **inputs, uint8_t **outputs,
-                         uint8_t **indices, uint8_t **scratch) {
-    struct buffers buffers = buffers_of(job, worker);
-    *inputs = buffers.inputs, *outputs = buffers.outputs, *indices = buffers.indices, *scratch = buffers.scratch;
+static struct stream_buffers find_buffers(const void *job, const struct worker *worker) {
+    const struct buffers b = buffers_of(job, worker);
+    return (struct stream_buffers){b.inputs, b.outputs, b.indices, b.scratch};
 }
 
 static void describe(struct stream *s, const struct job *job) {
