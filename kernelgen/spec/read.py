@@ -33,7 +33,7 @@ KEYS = (
     "family", "template", "reference", "derived", "tune", "products",
     "tensors", "scalars", "views", "formula", "sizes", "tiling", "vtcm", "paths", "variants", "example", "verify",
 )  # fmt: skip
-_STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "SCRATCH", "STAGING")
+_STREAM_NAMES = ("WORKERS", "PANEL", "OPERANDS", "ROW", "ROW_COUNT", "SCRATCH", "STAGING")
 
 
 def check_header(table: Table) -> None:

@@ -48,6 +48,7 @@ def stream_sizes(
     return {
         "OPERANDS": "npu.sources" if any(tensor.chained for tensor in tensors) else str(n_operands),
         "ROW": domain.shape[-1].text if whole_rows else "0",
+        "ROW_COUNT": " * ".join(f"({axis.text})" for axis in domain.shape[:-1]) if reductions else "npu.workers",
         "SCRATCH": str(128 * (2 * len(nodes) + 32 * reductions) * bool(reductions)),
         "STAGING": " + ".join(staging) or "0",
     }

@@ -67,6 +67,8 @@ def _dense(spec: Spec) -> Iterator[tuple[str, Product]]:
             "a bias": Product(addend=(70,)),
             "a residual": Product(n=40, addend=(40, 70)),
             "batches": Product(w_batch=(1, 2), x_batch=(2, 4), m=33, k=64),
+            "many batches": Product(w_batch=(2, 7), x_batch=(2, 7), k=1056),
+            "grouped single rows": Product(n=1, w_type="f16", w_batch=(1, 7), x_batch=(2, 21), views=True),
             "views, odd K": Product(w_type="f16", x_type="f16", k=77, w_batch=(2, 1), x_batch=(2, 3), views=True),
             "one element": Product(1, 1, 1, "f32"),
             "huge activations": Product(size=1e9),
@@ -85,6 +87,7 @@ def _routed(_: Spec) -> Iterator[tuple[str, Product]]:
         )
     yield "more tokens than are routed at once", Product(8, 32, 1100, "f16", experts=(9, 8, 1))
     yield "few tokens among many experts", Product(n=6, experts=(13, 2, 1))
+    yield "an expert for each worker", Product(300, 96, 40, experts=(37, 3, 1), skips=True)
     yield "one element", Product(1, 1, 1, "f32", experts=(1, 1, 1))
     yield "hvx: q4_k", Product(n=9, experts=(3, 2, 1), w_type="q4_k", backend="hvx")
 

@@ -99,11 +99,13 @@ def cases(spec: Spec) -> Iterator[Case]:
             partial(make, name, index, (2, 90, width), 70),
             (name, index) == ("f16", np.int64),
         )
+    for name, shape, count in (("single words", (301, 33, 1), 7), ("one element", (1, 1, 1), 1), ("empty", (1, 2, 0), 1)):
+        yield Case(name, partial(make, "f32", np.int32, shape, count))
     yield Case("rows longer than VTCM", partial(make, "q8_0", np.int32, (1, 4, 20032), 2), vtcm=64 << 10)
 
 
 def sort_cases(_: Spec) -> Iterator[Case]:
-    for shape, order in product(((1,), (3, 31), (2, 3, 33), (70, 128), (2, 1000), (1, 5000)), (0, 1)):
+    for shape, order in product(((1,), (0, 5), (3, 31), (2, 3, 33), (70, 128), (2, 1000), (1, 5000)), (0, 1)):
         yield Case(
             f"{list(shape)}, order {order}", partial(_argsort, shape, order), quick=(shape, order) == ((70, 128), 1)
         )

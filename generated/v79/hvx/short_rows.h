@@ -8,3 +8,7 @@
 /* Fills each row of the stream's result with that of `a`, and then that of `b`, which may be null.
  * Returns false, with nothing done, unless the rows are short. */
 MUST_USE bool try_short_rows(const struct stream *, const struct tensor *a, const struct tensor *b);
+
+/* Runs a stream whose input's rows are chosen by indices, as a router's weights are.
+ * Returns false, and may have written some of the result, unless each row is one word and each index is in range. */
+MUST_USE bool try_single_words(const struct stream *);

@@ -10,7 +10,7 @@ struct job {
     float min;
     float max;
     uint32_t batch_3, batch_2, R, C;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -44,6 +44,7 @@ static status bind_arguments(struct job *job, const struct op *op) {
 static status derive_sizes(struct job *job) {
     job->OPERANDS = 1;
     job->ROW = 0;
+    job->ROW_COUNT = job->op->pool->size;
     job->SCRATCH = 0;
     job->STAGING = 0;
     return HTP_STATUS_OK;
@@ -76,7 +77,9 @@ static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->PANEL > 1024)
+        if (job->WORKERS > job->ROW_COUNT && job->WORKERS > 1)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);

@@ -188,7 +188,8 @@ static status choose_hmx_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->DEPTH = 2;
     job->BQ = round_up(min_u32(1024, ceil_div(job->COLUMNS, job->CHUNKS)), 32);
-    job->BK = round_up(min_u32(512 /* MOST_KEYS */, max_u32(job->S, 1)), 32);
+    job->BK = round_up(min_u32(512 /* MOST_KEYS */, job->COLUMNS <= 32 && job->HEADS <= 2 ?
+                               job->HEADS * job->S / (3 * job->op->pool->size) + 1 : max_u32(job->S, 1)), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BQ > 512)
             job->BQ = round_up(ceil_div(job->BQ, 2), 32);
@@ -1511,13 +1512,17 @@ ALWAYS_INLINE void widen_block(uint8_t *restrict wide, const uint8_t *restrict s
         HVX_Vector keys = load_at(alive, t);
         for (uint32_t i = 0; i < pitch / VECTOR_BYTES; i++) {
             HVX_Vector inside = inside_row(elements, i);
-            UNROLL for (uint32_t key = 0; key < TILE_SIDE; key++, wide += 2 * VECTOR_BYTES) {
-                HVX_Vector row = load_at(staged + min_u32(t * TILE_SIDE + key, last) * pitch, i);
-                row = Q6_V_vand_VV(row, Q6_V_vand_VV(inside, broadcast_word(keys, key)));
-                struct two_vectors values =
-                    is_bf16 ? halves_of(Q6_W_vshuff_VVR(row, Q6_V_vzero(), -2)) : f16_widen_in_order(row);
-                store_at(wide, 0, values.lo);
-                store_at(wide, 1, values.hi);
+            HVX_Vector next = keys;
+            NO_UNROLL for (uint32_t first = t * TILE_SIDE; first < (t + 1) * TILE_SIDE; first += 8) {
+                struct two_vectors values[8];
+                UNROLL for (uint32_t u = 0; u < 8; u++) {
+                    HVX_Vector row = load_at(staged + min_u32(first + u, last) * pitch, i);
+                    row = Q6_V_vand_VV(row, Q6_V_vand_VV(inside, broadcast_word(next, u)));
+                    values[u] = is_bf16 ? halves_of(Q6_W_vshuff_VVR(row, Q6_V_vzero(), -2)) : f16_widen_in_order(row);
+                }
+                UNROLL for (uint32_t u = 0; u < 16; u++, wide += VECTOR_BYTES)
+                    hvx_store(wide, u % 2 ? values[u / 2].hi : values[u / 2].lo);
+                next = Q6_V_vror_VR(next, 32);
             }
         }
     }
@@ -1662,14 +1667,19 @@ static void hvx_attend(struct unit *unit, const struct block *block) {
 
 /* From running sums to the output. By now a column's sums are a row of f32, on either path. */
 
-/* Hands the sums over some of a unit's keys to the worker that has the first ones. */
+/* Hands the sums over some of a unit's keys to the worker that has the first ones. Rows go eight at a time. */
 static void publish(struct unit *unit) {
     const struct job *job = unit->job;
+    const uint32_t pitch = job->PITCH, bytes = panel_pitch(job->DV);
     uint8_t *rows = unit->buffers.partial + 2 * VECTOR_BYTES;
+    const uint8_t *own = unit->buffers.rows;
     store_statistics(unit->buffers.partial, 0, load_statistics(unit->buffers.statistics, 0));
-    for (uint32_t c = 0; c < unit->columns; c++)
-        for (uint32_t i = 0; i < ceil_div(job->DV, F32_LANES); i++)
-            store_at(rows + c * job->PITCH, i, load_at(unit->buffers.rows + c * job->PITCH, i));
+    for (uint32_t c = 0; c < unit->columns; c += 8) {
+        NO_UNROLL for (uint32_t at = c * pitch; at < c * pitch + bytes; at += VECTOR_BYTES) {
+            UNROLL for (uint32_t u = 0; u < 8; u++)
+                hvx_store(rows + at + u * pitch, hvx_load(own + at + u * pitch));
+        }
+    }
     event_signal(&unit->team->published[unit->worker->index]);
 }
 
@@ -1680,12 +1690,19 @@ static void absorb(struct unit *unit, uint32_t other) {
     struct statistics total = load_statistics(unit->buffers.statistics, 0);
     struct weights weights = join_statistics(&total, load_statistics(partial, 0));
     store_statistics(unit->buffers.statistics, 0, total);
-    for (uint32_t c = 0; c < unit->columns; c++) {
-        uint8_t *ours = unit->buffers.rows + c * job->PITCH;
-        const uint8_t *theirs = partial + 2 * VECTOR_BYTES + c * job->PITCH;
-        HVX_Vector of_old = broadcast_word(weights.of_old, c), of_new = broadcast_word(weights.of_new, c);
-        for (uint32_t i = 0; i < ceil_div(job->DV, F32_LANES); i++)
-            store_at(ours, i, f32_blend(load_at(ours, i), of_old, load_at(theirs, i), of_new));
+    const uint32_t pitch = job->PITCH, vectors = ceil_div(job->DV, F32_LANES);
+    for (uint32_t c = 0; c < unit->columns; c += 4) {
+        uint8_t *ours = unit->buffers.rows + c * pitch;
+        const uint8_t *theirs = partial + 2 * VECTOR_BYTES + c * pitch;
+        HVX_Vector of_old[4], of_new[4], sums[4];
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            of_old[u] = broadcast_word(weights.of_old, c + u), of_new[u] = broadcast_word(weights.of_new, c + u);
+        NO_UNROLL for (uint32_t i = 0; i < vectors; i++) {
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                sums[u] = f32_blend(load_at(ours + u * pitch, i), of_old[u], load_at(theirs + u * pitch, i), of_new[u]);
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                store_at(ours + u * pitch, i, sums[u]);
+        }
     }
 }
 

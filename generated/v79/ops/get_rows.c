@@ -7,7 +7,7 @@ struct job {
     const struct op *op;
     const struct tensor *a, *b, *out;
     uint32_t A3, A2, M, C, N3, N2, R;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -50,6 +50,7 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS, "get_rows: it must hold that a.type != dtype.i32 or out.type == dtype.i32");
     job->OPERANDS = 1;
     job->ROW = 0;
+    job->ROW_COUNT = job->op->pool->size;
     job->SCRATCH = 0;
     job->STAGING = tensor_tiled(job->a) ? 32768 : 512;
     return HTP_STATUS_OK;
@@ -82,7 +83,9 @@ static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->PANEL > 1024)
+        if (job->WORKERS > job->ROW_COUNT && job->WORKERS > 1)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
@@ -120,6 +123,8 @@ static void describe(struct stream *s, const struct job *job) {
 static status run(const struct job *job) {
     struct stream s;
     describe(&s, job);
+    if (s.ne[0] == 1 && try_single_words(&s))
+        return HTP_STATUS_OK;
     return stream_run(&s);
 }
 

@@ -7,7 +7,7 @@ struct job {
     const struct op *op;
     const struct tensor *a, *out;
     uint32_t batch_3, batch_2, R, C;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -42,6 +42,7 @@ static status derive_sizes(struct job *job) {
                       (unsigned)job->C);
     job->OPERANDS = 1;
     job->ROW = job->C;
+    job->ROW_COUNT = job->op->pool->size;
     job->SCRATCH = 0;
     job->STAGING = 0;
     return HTP_STATUS_OK;

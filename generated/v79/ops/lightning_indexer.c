@@ -109,9 +109,10 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BT = min_u32(job->T, min_u32(64, ceil_div(256, job->PAIRS)));
-    job->BK = round_up(min_u32(256, ceil_div(job->KEYS,
-                                             ceil_div(job->WORKERS * job->op->group.count,
-                                                      job->S * ceil_div(job->T, job->BT)))), 32);
+    job->BK = round_up(min_u32(job->T == 1 ? 128 : 256,
+                               ceil_div(job->KEYS,
+                                        ceil_div(job->WORKERS * job->op->group.count,
+                                                 job->S * ceil_div(job->T, job->BT)))), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BK > 128)
             job->BK = round_up(ceil_div(job->BK, 2), 32);

@@ -9,17 +9,18 @@ struct job {
     const struct tensor *w, *x, *ids, *out;
     uint32_t backend;
     uint32_t EXPERTS, M, K, N, INPUTS, USED;
-    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, FLOAT, READY, BITS, GRAIN, STREAMS_K, KEEPS_X;
+    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, ALONE, FLOAT, READY, BITS, GRAIN, STREAMS_K;
+    uint32_t KEEPS_X, SHORT_UNITS;
     uint32_t WORKERS, BK, BN, BM, BX, BO, BU;
-    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT, AHEAD;
+    uint32_t TEAM, CHUNKS, FIRST_CHUNK, RESIDENT, JOINED, X_BYTES, X_SLOTS, AHEAD;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
     uint8_t *staged_ids, *uses, *x_tiles, *magnitudes;
 };
 
 struct buffers {
-    uint8_t *bias, *staged_x, *staged_w, *w_tiles, *products, *results;
-    uint8_t *addends, *scratch;
+    uint8_t *bias, *own_x, *own_magnitudes, *staged_x, *staged_w, *w_tiles;
+    uint8_t *products, *results, *addends, *scratch;
 };
 
 static status bind_arguments(struct job *job, const struct op *op) {
@@ -73,6 +74,8 @@ static status derive_sizes(struct job *job) {
     job->IS_ROUTED = 1;
     job->ADDS = 0;
     job->FEW_ROWS = job->N <= 2 || (job->N <= 8 && job->N * job->USED <= job->EXPERTS);
+    job->ALONE = !job->FEW_ROWS && min_u32(job->ROWS * job->USED, job->EXPERTS) >= 4 * job->op->pool->size &&
+        job->K <= 3072;
     job->FLOAT = (tensor_type(job->w) == HTP_TYPE_F32 || tensor_type(job->w) == HTP_TYPE_F16) ||
         tensor_type(job->w) == HTP_TYPE_BF16;
     job->READY = tensor_tiled(job->w) && job->FLOAT;
@@ -85,6 +88,7 @@ static status derive_sizes(struct job *job) {
     job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 160 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
     job->KEEPS_X = job->K <= job->op->vtcm_bytes * 5 / 16 / round_up(min_u32(job->ROWS, 512), 32) &&
         ((job->M >= job->K || job->M > 2048) || !job->STREAMS_K);
+    job->SHORT_UNITS = job->STREAMS_K || job->ROWS <= (job->IS_ROUTED ? 16 : 128);
     return HTP_STATUS_OK;
 }
 
@@ -94,11 +98,15 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
     (void)job;
     buffers->bias = vtcm_carve(&cursor, 256, 2048, "bias");
     if (job->path == PATH_HMX) {
+        buffers->own_x = vtcm_carve(&cursor, job->ALONE ? job->BN * job->X_BYTES : 0, 2048, "own_x");
+        buffers->own_magnitudes = vtcm_carve(&cursor, job->ALONE ? job->BN * job->X_SLOTS * 128 : 0, 128,
+                                             "own_magnitudes");
         buffers->staged_x = vtcm_carve(&cursor, 2 * job->BX * job->BK * 4, 128, "staged_x");
         buffers->staged_w = vtcm_carve(&cursor, job->AHEAD * job->BM * job->BK * job->BITS / 8, 2048, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, job->READY ? 0 : 2 * job->BM * job->BK * 2, 2048, "w_tiles");
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
-        buffers->results = vtcm_carve(&cursor, (job->CHUNKS > 1 ? job->BU : 1) * job->BN * job->BM * 4, 128, "results");
+        buffers->results = vtcm_carve(&cursor, (job->CHUNKS > 1 ? job->BU : job->JOINED) * job->BN * job->BM * 4, 128,
+                                      "results");
         buffers->addends = vtcm_carve(&cursor, job->ADDS ? job->BO * job->BM * 4 : 0, 128, "addends");
     }
     if (job->path == PATH_HVX) {
@@ -119,9 +127,8 @@ ALWAYS_INLINE uint32_t lay_out_shared(struct job *job, uint8_t *start) {
     job->staged_ids = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "staged_ids");
     job->uses = vtcm_carve(&cursor, 4 * job->ROWS * job->USED, 128, "uses");
     if (job->path == PATH_HMX) {
-        job->x_tiles = vtcm_carve(&cursor, job->BN * (job->RESIDENT ? round_up(job->K, job->GRAIN) : 2 * job->BK) * 2,
-                                  2048, "x_tiles");
-        job->magnitudes = vtcm_carve(&cursor, (job->RESIDENT ? job->CHUNKS : 2) * job->BN * 128, 128, "magnitudes");
+        job->x_tiles = vtcm_carve(&cursor, job->ALONE ? 0 : job->BN * job->X_BYTES, 2048, "x_tiles");
+        job->magnitudes = vtcm_carve(&cursor, job->ALONE ? 0 : job->BN * job->X_SLOTS * 128, 128, "magnitudes");
     }
     return round_up(cursor.used, 2048);
 }
@@ -134,9 +141,13 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
+    job->TEAM = job->ALONE ? 1 : job->WORKERS;
     job->CHUNKS = ceil_div(job->K, job->BK);
     job->FIRST_CHUNK = max_u32((round_up(job->K, job->GRAIN) - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
     job->RESIDENT = (job->KEEPS_X && job->BK >= 512) || job->CHUNKS == 1;
+    job->JOINED = job->ALONE && job->IS_ROUTED && job->CHUNKS == 1 ? 4 : 1;
+    job->X_BYTES = capped_product(2, job->RESIDENT ? round_up(job->K, job->GRAIN) : capped_product(2, job->BK));
+    job->X_SLOTS = job->RESIDENT ? job->CHUNKS : 2;
     job->AHEAD = job->READY || (job->ROWS <= 64 && job->op->vtcm_bytes >= 4194304) ? 2 : 1;
     job->shared_bytes = lay_out_shared(job, NULL);
     job->slice_bytes = lay_out(job, &unused, NULL);
@@ -149,11 +160,11 @@ static status choose_hmx_tiles(struct job *job) {
     job->BK = round_up(job->STREAMS_K ?
                        ceil_div(2 * job->K, 2 * ceil_div(2 * job->K + 1024 /* CHUNK */, 2 * 1024 /* CHUNK */) - 1) :
                        min_u32(job->K, 16384), job->GRAIN);
-    job->BN = round_up(min_u32(job->ROWS, job->STREAMS_K ? 512 : 1024), 32);
-    job->BM = round_up(job->STREAMS_K || job->ROWS <= 128 ? 32 :
-                       min_u32(min_u32(64 /* WEIGHT_ROWS */, 262144 / job->BK),
-                               ceil_div(job->M, 4 * job->WORKERS * job->op->group.count)), 32);
-    job->BX = round_up(min_u32(8 /* X_ROWS */, ceil_div(job->ROWS, job->WORKERS)), 2);
+    job->BN = round_up(min_u32(job->ROWS, job->ALONE ? 128 : (job->STREAMS_K ? 512 : 1024)), 32);
+    job->BM = round_up(job->SHORT_UNITS ? 32 :
+                       min_u32(min_u32(64 /* WEIGHT_ROWS */ * (1 + job->IS_ROUTED), 262144 / job->BK),
+                               ceil_div(job->M, 4 * (job->ALONE ? 1 : job->WORKERS * job->op->group.count))), 32);
+    job->BX = round_up(min_u32(8 /* X_ROWS */, job->ALONE ? job->ROWS : ceil_div(job->ROWS, job->WORKERS)), 2);
     job->BO = round_up(min_u32(job->BN, 128), 32);
     job->BU = ceil_div(2048, job->WORKERS * job->BM);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
@@ -203,9 +214,9 @@ static status choose_hvx_tiles(struct job *job) {
     job->BK = round_up(job->STREAMS_K ?
                        ceil_div(2 * job->K, 2 * ceil_div(2 * job->K + 1024 /* CHUNK */, 2 * 1024 /* CHUNK */) - 1) :
                        min_u32(job->K, 16384), job->GRAIN);
-    job->BN = min_u32(min_u32(job->ROWS, 4), 32768 / job->BK);
+    job->BN = min_u32(min_u32(job->ROWS, 4), (job->ALONE ? 3072 : 32768) / job->BK);
     job->BM = round_up(max_u32(1, min_u32(1024 * 32 /* STREAMED_KIB */ / job->BK,
-                                          job->M / (8 * job->WORKERS * job->op->group.count))), 32);
+                                          job->M / (job->ALONE ? 2 : 8 * job->WORKERS * job->op->group.count))), 32);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
         if (job->BM > 32)
             job->BM = round_up(ceil_div(job->BM, 2), 32);
@@ -244,7 +255,7 @@ static status choose_tiles(struct job *job) {
                                          job->op->hmx->locked ? "" : ", since HMX is not available");
 }
 
-enum { MAX_CODED = 32768 / (4 * TILE_SIDE) + 4 };
+enum { MAX_CODED = 32768 / (4 * TILE_SIDE) + 4 * HTP_OP_MAX_NHVX };
 
 /* What the workers share. The jobs differ only in their weights and results. */
 struct team {
@@ -255,6 +266,7 @@ struct team {
     struct coded_tiles *coded;             /* On the stack, since the scalar core reads VTCM slowly. */
     struct event tiled[2], released[2];    /* Each worker signals both for every stage, by the stage's parity. */
     atomic_uint progress[HTP_OP_MAX_NHVX];
+    atomic_uint draws;
 };
 
 /* One weight matrix of each job, times some rows of activations. */
@@ -263,6 +275,9 @@ struct product {
     struct team *team;
     struct worker *worker;
     struct buffers buffers;
+    uint32_t rank; /* In the team. */
+    atomic_uint *draws;
+    uint32_t drawn, passed; /* Numbers of products, for a worker that is alone. */
     uint32_t w2, w3, i2, i3;
     uint32_t first_row, rows;
     const uint32_t *uses; /* Row r is token uses[r] / USED, in slot uses[r] % USED. */
@@ -305,18 +320,18 @@ struct unit {
     struct chunk k;
     uint8_t *staged;
     dma_ticket fetched; /* Of the first piece, if it comes in pieces. */
-    bool in_pieces;
+    bool in_pieces, is_last; /* The second: of its job. */
 };
 
 static bool find_unit(const struct product *p, uint32_t n, struct chunk k, struct unit *unit) {
     const struct team *team = p->team;
-    uint32_t BM = p->job->BM, row = (p->worker->index + n * p->job->WORKERS) * BM;
+    uint32_t BM = p->job->BM, row = (p->rank + n * p->job->WORKERS) * BM;
     for (uint32_t i = 0; i < team->n_jobs; i++) {
         const uint32_t rows = team->shares[i].count[0];
         if (row < rows) {
             *unit = (struct unit){
                 .job = &team->jobs[i], .first = team->shares[i].first[0] + row, .count = min_u32(BM, rows - row),
-                .k = k};
+                .k = k, .is_last = rows - row <= BM};
             return true;
         }
         if (i + 1 < team->n_jobs)
@@ -399,10 +414,9 @@ static inline const struct tensor *fused_addend(const struct job *job) {
     return (void)job, NULL;
 }
 
-/* Adds and stores `rows` rows of f32. Both panels have rows of BM. */
+/* Adds and stores `rows` rows of f32. Both panels have the same pitch. */
 static void store_results(struct product *p, const struct unit *unit, const struct tensor *addend, uint8_t *results,
-                          uint32_t first, uint32_t rows) {
-    const uint32_t pitch = 4 * p->job->BM;
+                          uint32_t pitch, uint32_t first, uint32_t rows) {
     struct place at = {.column = unit->first, .row = first, .columns = unit->count, .rows = rows};
     if (addend) {
         uint8_t *others = p->buffers.addends;
@@ -456,7 +470,7 @@ static inline uint8_t *panel_of_side(const struct product *p, uint32_t side) {
 
 static void advance(const struct product *p, struct cursor *at) {
     if ((at->row += p->job->WORKERS * p->job->BX) >= p->rows)
-        *at = (struct cursor){at->stage + 1, p->worker->index * p->job->BX};
+        *at = (struct cursor){at->stage + 1, p->rank * p->job->BX};
 }
 
 static void fetch_panel(struct product *p, struct feeder *feeder, uint32_t side) {
@@ -471,7 +485,7 @@ static void fetch_panel(struct product *p, struct feeder *feeder, uint32_t side)
 }
 
 static void start_feeder(struct product *p, struct feeder *feeder, uint32_t stages) {
-    const struct cursor first = {0, p->worker->index * p->job->BX};
+    const struct cursor first = {0, p->rank * p->job->BX};
     *feeder = (struct feeder){.stages = stages, .fetching = first, .tiling = first};
     fetch_panel(p, feeder, 0);
     fetch_panel(p, feeder, 1);
@@ -481,7 +495,7 @@ static void start_feeder(struct product *p, struct feeder *feeder, uint32_t stag
 static void clear_last_rows(const struct product *p, uint32_t stage, uint32_t depth) {
     const uint32_t first = (p->rows - 1) / TILE_SIDE * TILE_SIDE;
     uint8_t *tiles = tiles_of_stage(p->job, stage) + first / TILE_SIDE * depth * TILE_BYTES;
-    for (uint32_t pair = ceil_div(p->rows - first, 2) + p->worker->index; pair < TILE_VECTORS;
+    for (uint32_t pair = ceil_div(p->rows - first, 2) + p->rank; pair < TILE_VECTORS;
          pair += p->job->WORKERS) {
         panel_fill(magnitudes_of_stage(p->job, stage) + (first + 2 * pair) * VECTOR_BYTES, 2 * F32_LANES, splat_f32(1));
         for (uint32_t t = 0; t < depth; t++)
@@ -512,7 +526,7 @@ static void feed(struct product *p, struct feeder *feeder) {
         feeder->side ^= 1;
     }
     advance(p, &feeder->tiling);
-    atomic_store(&p->team->progress[p->worker->index],
+    atomic_store(&p->team->progress[p->rank],
                  (p->first_stage + feeder->tiling.stage) * PROGRESS_OF_STAGE + feeder->tiling.row);
     if (feeder->tiling.stage > at.stage) {
         clear_last_rows(p, at.stage, k.tiles);
@@ -548,6 +562,7 @@ struct pipeline {
     uint32_t stages, per_pass, next_stage, next_place;
     uint32_t fetched, prepared, multiplied; /* Units. */
     uint32_t released;                      /* Stages. */
+    uint32_t joined;                        /* Columns of results that wait for those of the next unit. */
     dma_ticket stored;
 };
 
@@ -635,19 +650,22 @@ static void submit_whole(struct product *p, struct pipeline *line, struct flight
 static void land(struct product *p, struct pipeline *line, const struct flight *f) {
     const struct job *job = p->job;
     const struct chunk k = f->unit.k;
-    const uint32_t pitch = 4 * job->BM;
+    const uint32_t pitch = 4 * job->BM * job->JOINED, earlier = line->joined;
     const uint8_t *magnitudes = magnitudes_of_stage(job, f->stage);
     uint8_t *sums = p->buffers.results + (job->CHUNKS > 1 ? f->place : 0) * job->BN * pitch;
+    struct unit all = f->unit;
+    all.first -= earlier, all.count += earlier;
+    line->joined = all.is_last || 4 * (earlier + job->BM) == pitch ? 0 : all.count;
     if (k.first == 0)
         dma_wait(&p->worker->dma, line->stored);
     for (uint32_t first = 0; first < p->rows; first += job->BO) {
         const uint32_t rows = min_u32(job->BO, p->rows - first);
         for (uint32_t s = 0; s < f->job.columns; s++)
-            (k.first ? add_tiles : widen_tiles)(sums + first * pitch + s * VECTOR_BYTES, pitch,
+            (k.first ? add_tiles : widen_tiles)(sums + first * pitch + 4 * earlier + s * VECTOR_BYTES, pitch,
                                                 f->job.out + (s * job->BN + first) * 2 * TILE_SIDE,
                                                 magnitudes + first * VECTOR_BYTES, rows);
-        if (k.first + k.size == job->K) {
-            store_results(p, &f->unit, fused_addend(f->unit.job), sums + first * pitch, first, rows);
+        if (k.first + k.size == job->K && !line->joined) {
+            store_results(p, &all, fused_addend(all.job), sums + first * pitch, pitch, first, rows);
             line->stored = p->worker->dma.started;
         }
     }
@@ -661,19 +679,19 @@ static void release_before(struct product *p, struct pipeline *line, uint32_t st
 }
 
 /* In a pass, a worker takes as many units as it has sums for. */
-static uint32_t count_passes(const struct team *team, uint32_t *per_pass) {
+static uint32_t count_passes(const struct team *team, uint32_t n_workers, uint32_t *per_pass) {
     const struct job *job = team->jobs;
     uint32_t units = 0;
     for (uint32_t i = 0; i < team->n_jobs; i++)
         units += ceil_div(team->shares[i].count[0], job->BM);
-    const uint32_t each = ceil_div(units, job->WORKERS), passes = job->CHUNKS > 1 ? ceil_div(each, job->BU) : 1;
+    const uint32_t each = ceil_div(units, n_workers), passes = job->CHUNKS > 1 ? ceil_div(each, job->BU) : 1;
     *per_pass = ceil_div(each, passes);
     return passes;
 }
 
 static void hmx_product(struct product *p) {
     struct pipeline line = {.stored = p->worker->dma.finished};
-    line.stages = count_passes(p->team, &line.per_pass) * p->job->CHUNKS;
+    line.stages = count_passes(p->team, p->job->WORKERS, &line.per_pass) * p->job->CHUNKS;
     const uint32_t stages = p->job->RESIDENT ? p->job->CHUNKS : line.stages;
     fetch_unit(p, &line);
     start_feeder(p, &line.feeder, stages);
@@ -745,7 +763,7 @@ static void narrow_row(struct product *p, struct chunk k, uint32_t r) {
 /* The activations that this worker prepares. It needs all in f16, but codes only its share for all the workers. */
 static struct place own_activations(const struct product *p, struct chunk k) {
     const uint32_t each = is_in_integers(p) ? round_up(ceil_div(k.size, p->job->WORKERS), 4 * TILE_SIDE) : k.size;
-    const uint32_t first = is_in_integers(p) ? min_u32(p->worker->index * each, k.size) : 0;
+    const uint32_t first = is_in_integers(p) ? min_u32(p->rank * each, k.size) : 0;
     return (struct place){.column = k.first + first, .columns = min_u32(each, k.size - first), .rows = p->rows};
 }
 
@@ -843,7 +861,7 @@ static void multiply_chunk(struct product *p, struct chunk k) {
         uint8_t *results = p->buffers.results + side * job->BN * 4 * job->BM;
         dma_wait(dma, unit->fetched);
         multiply_unit(p, unit, results);
-        store_results(p, unit, k.first ? unit->job->out : fused_addend(unit->job), results, 0, p->rows);
+        store_results(p, unit, k.first ? unit->job->out : fused_addend(unit->job), results, 4 * job->BM, 0, p->rows);
         if (find_unit(p, fetched, k, unit)) {
             stream_weights(p, unit, fetched, p->buffers.staged_w + side * unit_bytes);
             fetched++;
@@ -858,6 +876,13 @@ static void hvx_product(struct product *p) {
 
 /* What the workers are given to do: the weights' format, this device's share, and its rows. */
 
+/* Workers that are alone all walk through the products, and each stops at those whose number it drew. */
+static inline bool is_own_turn(struct product *p) {
+    if (p->passed > p->drawn)
+        p->drawn = atomic_fetch_add(p->draws, 1);
+    return p->passed++ == p->drawn;
+}
+
 /* In parts of even size. */
 static void multiply_rows(struct product *p, uint32_t first, uint32_t rows) {
     const struct job *job = p->job;
@@ -865,8 +890,26 @@ static void multiply_rows(struct product *p, uint32_t first, uint32_t rows) {
         rows <= job->BN ? rows : min_u32(job->BN, round_up(ceil_div(rows, ceil_div(rows, job->BN)), TILE_SIDE));
     for (p->first_row = first; p->first_row < first + rows; p->first_row += step) {
         p->rows = min_u32(step, first + rows - p->first_row);
-        (job->path == PATH_HMX ? hmx_product : hvx_product)(p);
+        if (!job->ALONE || is_own_turn(p))
+            (job->path == PATH_HMX ? hmx_product : hvx_product)(p);
     }
+}
+
+/* Many small products would keep a team waiting for each other. Each worker is then a team of its own. */
+struct loner {
+    struct team team;
+    struct job jobs[HTP_OP_MAX_OUTPUTS];
+};
+
+NEVER_INLINE void go_alone(struct product *p, struct loner *own) {
+    struct team *all = p->team;
+    own->team = (struct team){.jobs = own->jobs, .n_jobs = all->n_jobs, .format = all->format};
+    own->team.coded = all->coded + p->rank * (MAX_CODED / p->job->WORKERS);
+    for (uint32_t i = 0; i < all->n_jobs; i++)
+        own->jobs[i] = all->jobs[i], own->team.shares[i] = all->shares[i];
+    own->jobs->WORKERS = 1, own->jobs->x_tiles = p->buffers.own_x, own->jobs->magnitudes = p->buffers.own_magnitudes;
+    p->job = own->jobs, p->team = &own->team, p->rank = 0;
+    p->draws = &all->draws, p->drawn = atomic_fetch_add(p->draws, 1);
 }
 
 static status find_format(struct team *team) {
@@ -875,7 +918,8 @@ static status find_format(struct team *team) {
     for (uint32_t i = 0; i < team->n_jobs; i++) {
         const struct tensor *w = team->jobs[i].w;
         bool in_rows = !(w->flags & HTP_TENSOR_TILED) && tables.types[w->type].block_elements == 1;
-        if (w->type != first->type || weight_format_of(w) != team->format || (!team->format && !in_rows))
+        bool alike = w->type == first->type && w->ne[2] == first->ne[2] && w->ne[3] == first->ne[3];
+        if (!alike || weight_format_of(w) != team->format || (!team->format && !in_rows))
             return REFUSE(NO_SUPPORT, "%s: the weights are not in a known layout, or not all in the same",
                           "mul_mat_id");
     }
@@ -952,15 +996,15 @@ static void clear_skipped(struct product *p, uint32_t count) {
 static void work(void *argument, struct worker *worker) {
     struct routing *routing = argument;
     const struct job *job = routing->team.jobs;
-    struct product p = {.job = job,
-                        .team = &routing->team,
-                        .worker = worker,
-                        .buffers = buffers_of(job, worker),
-                        .uses = (const uint32_t *)job->uses};
+    const uint32_t *uses = (const uint32_t *)job->uses;
+    struct product p = {job, &routing->team, worker, buffers_of(job, worker), .rank = worker->index, .uses = uses};
+    struct loner own;
     if (routing->ends[0])
         clear_skipped(&p, routing->ends[0]);
+    if (job->ALONE)
+        go_alone(&p, &own);
     for (p.w2 = 0; p.w2 < job->EXPERTS; p.w2++) {
-        p.uses = (const uint32_t *)job->uses + routing->ends[p.w2];
+        p.uses = uses + routing->ends[p.w2];
         multiply_rows(&p, 0, routing->ends[p.w2 + 1] - routing->ends[p.w2]);
     }
 }

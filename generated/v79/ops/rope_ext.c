@@ -21,7 +21,7 @@ struct job {
     uint32_t sections3;
     uint32_t n_offs;
     uint32_t B, T, H, C, P, F;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -103,6 +103,7 @@ static status derive_sizes(struct job *job) {
                       (unsigned)job->F, (unsigned)job->n_dims);
     job->OPERANDS = job->mode >= 8 ? 6 : 3;
     job->ROW = job->C;
+    job->ROW_COUNT = job->op->pool->size;
     job->SCRATCH = 2 * round_up(4 * job->C, 128);
     job->STAGING = 0;
     return HTP_STATUS_OK;
@@ -205,13 +206,14 @@ ALWAYS_INLINE void note_pair(uint32_t *words, struct frequency f, bool backwards
 NEVER_INLINE void list_pairs(const struct job *restrict job, uint32_t *restrict words, const float *factors,
                              uint32_t pairs) {
     const struct frequency ratio = ratio_of(job->freq_base, max_u32(job->n_dims / 2, 1));
+    const uint32_t halvings = (uint32_t)(-1 - ratio.exponent);
     struct frequency own = ONE_RADIAN;
-    if (job->mode < MULTI && !factors && job->ext_factor == 0 && job->freq_scale == 1 && ratio.exponent == -1) {
+    if (job->mode < MULTI && !factors && job->ext_factor == 0 && job->freq_scale == 1 && halvings < 32) {
         /* Nothing but the ratio, which is below 1: the frequencies can stay in 64-bit fixed point. */
         for (uint64_t turns = 0x28BE60DB9391054Aull; pairs--; words += 2) {
             words[0] = (uint32_t)(turns >> 32);
             words[1] = (uint32_t)turns >> 24;
-            turns = (turns >> 32) * ratio.significand + ((turns & 0xFFFFFFFF) * ratio.significand >> 32);
+            turns = ((turns >> 32) * ratio.significand + ((turns & 0xFFFFFFFF) * ratio.significand >> 32)) >> halvings;
         }
         return;
     }
@@ -243,12 +245,10 @@ static void make_tables(const struct panel *p, uint8_t *coarse, uint8_t *fine) {
     panel_fill(p->out, job->C, Q6_V_vzero());
     list_pairs(job, (uint32_t *)p->out, job->c ? (const float *)p->in[FACTORS] : NULL,
                (turning.end - turning.first) / 2);
-    for (uint32_t i = 0; i * F32_LANES < job->C; i++) {
+    for (uint32_t i = 0; i * F32_LANES < turning.end; i++) {
         HVX_Vector element = elements_of(i, turning.first);
-        HVX_Vector pair = job->mode == NORMAL ? Q6_Vuw_vlsr_VuwR(element, 1)
-                                              : Q6_Vw_vsub_VwVw(element,
-                                                                Q6_V_vand_QV(is_second(job, element, turning.half),
-                                                                             splat_u32(turning.half)));
+        HVX_Vector skipped = Q6_V_vand_QV(is_second(job, element, turning.half), splat_u32(turning.half));
+        HVX_Vector pair = job->mode == NORMAL ? Q6_Vuw_vlsr_VuwR(element, 1) : Q6_Vw_vsub_VwVw(element, skipped);
         HVX_Vector offsets = Q6_Vw_vasl_VwR(Q6_V_vand_QV(bits_below(element, turning.end - turning.first), pair), 3);
         Q6_vgather_ARMVw(coarse + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1, offsets);
         Q6_vgather_ARMVw(fine + i * VECTOR_BYTES, chip_address(p->out), 4 * job->C - 1,
@@ -308,8 +308,8 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
     const struct job *job = p->job;
     const struct turning turning = turning_of(job);
     const uint8_t *coarse = p->scratch, *fine = p->scratch + job->SCRATCH / 2;
-    const bool in_halves = job->mode != NORMAL && 2 * turning.half == job->C && turning.half % F32_LANES == 0;
-    for (uint32_t i = 0; i * F32_LANES < (in_halves ? turning.half : job->C); i++) {
+    const bool in_halves = job->mode != NORMAL && turning.first == 0 && turning.half % F32_LANES == 0;
+    for (uint32_t i = 0; i * F32_LANES < (in_halves ? turning.half : turning.end); i++) {
         HVX_Vector position = hvx_load(p->in[POSITIONS] + token * p->pitch), element = elements_of(i, turning.first),
                    rest = load_at(fine, i);
         for (uint32_t section = 1; job->mode >= MULTI && section < 4; section++)
@@ -329,12 +329,23 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
         else
             turn_rows(heads, i, turning, cosine, sine, second, turns, false);
     }
+    for (uint32_t i = ceil_div(turning.end, F32_LANES); i * F32_LANES < job->C; i++) {
+        for (uint32_t h = 0; h < heads.count; h++)
+            store_at(heads.out + h * heads.pitch, i, load_at(heads.in + h * heads.pitch, i));
+    }
+}
+
+static bool heads_are_adjacent(const struct tensor *t) { return t->ne[1] == 1 || t->nb[1] == tensor_row_bytes(t); }
+
+static inline bool joins_heads(const struct job *job) {
+    return job->C % F32_LANES == 0 && job->H * job->C <= job->PANEL / 4 && heads_are_adjacent(job->a) &&
+           heads_are_adjacent(job->out);
 }
 
 /* A panel is heads of one token, or else has all the heads of a token in each row. */
 static void rotate(const struct panel *p) {
     const struct job *job = p->job;
-    const bool joined = p->at.columns > job->C;
+    const bool joined = p->at.columns > job->C || (job->H == 1 && joins_heads(job));
     HVX_Vector size =
         splat_f32(job->attn_factor * (job->ext_factor != 0 ? 1 - 0.0693147181f * log2_of(job->freq_scale) : 1));
     if (p->is_first)
@@ -345,8 +356,6 @@ static void rotate(const struct panel *p) {
                                   joined ? job->H : p->at.rows},
                    size);
 }
-
-static bool heads_are_adjacent(const struct tensor *t) { return t->nb[1] == tensor_row_bytes(t); }
 
 static void join_heads(struct tensor *t) {
     *t = (struct tensor){
@@ -380,8 +389,7 @@ static void describe(struct stream *s, const struct job *job) {
 static status run(const struct job *job) {
     struct stream s;
     describe(&s, job);
-    bool joined = job->H > 1 && job->C % F32_LANES == 0 && job->H * job->C <= job->PANEL / 4 &&
-                  heads_are_adjacent(job->a) && heads_are_adjacent(job->out);
+    const bool joined = joins_heads(job);
     if (joined) {
         join_heads(&s.in[ROWS].tensor);
         join_heads(&s.out.tensor);

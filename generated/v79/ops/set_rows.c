@@ -7,7 +7,7 @@ struct job {
     const struct op *op;
     const struct tensor *a, *b, *c, *out;
     uint32_t N3, N2, M, C, R, I3, I2;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -56,6 +56,7 @@ static status derive_sizes(struct job *job) {
                       "set_rows: it must hold that I2 > 0 and N2 %% I2 == 0 and I3 > 0 and N3 %% I3 == 0 (I2 = %u, N2 = %u, I3 = %u, N3 = %u)", (unsigned)job->I2, (unsigned)job->N2, (unsigned)job->I3, (unsigned)job->N3);
     job->OPERANDS = 1;
     job->ROW = 0;
+    job->ROW_COUNT = job->op->pool->size;
     job->SCRATCH = 0;
     job->STAGING = tensor_tiled(job->out) ? 32768 : 512;
     return HTP_STATUS_OK;
@@ -88,7 +89,9 @@ static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->PANEL = round_up(max_u32(1024 * 32 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->PANEL > 1024)
+        if (job->WORKERS > job->ROW_COUNT && job->WORKERS > 1)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);

@@ -10,7 +10,7 @@ struct job {
     float scale;
     float max_bias;
     uint32_t B, H, R, C, MB, MH, MR;
-    uint32_t OPERANDS, ROW, SCRATCH, STAGING, N;
+    uint32_t OPERANDS, ROW, ROW_COUNT, SCRATCH, STAGING, N;
     uint32_t WORKERS, PANEL;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
 };
@@ -59,6 +59,7 @@ static status derive_sizes(struct job *job) {
                       "soft_max_ext: it must hold that not mask.present or (MR >= R and MH > 0 and H %% MH == 0 and MB > 0 and B %% MB == 0) (MR = %u, R = %u, MH = %u, H = %u, MB = %u, B = %u)", (unsigned)job->MR, (unsigned)job->R, (unsigned)job->MH, (unsigned)job->H, (unsigned)job->MB, (unsigned)job->B);
     job->OPERANDS = 3;
     job->ROW = job->C;
+    job->ROW_COUNT = job->B * job->H * job->R;
     job->SCRATCH = 21760;
     job->STAGING = 0;
     job->N = floor_pow2(job->H);
@@ -92,7 +93,9 @@ static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->PANEL = round_up(max_u32(1024 * 64 /* PANEL_KIB */, 4 * min_u32(job->ROW, 262144)), 1024);
     while (vtcm_needed(job) > job->op->vtcm_bytes) {
-        if (job->PANEL > 1024)
+        if (job->WORKERS > job->ROW_COUNT && job->WORKERS > 1)
+            job->WORKERS = ceil_div(job->WORKERS, 2);
+        else if (job->PANEL > 1024)
             job->PANEL = round_up(ceil_div(job->PANEL, 2), 1024);
         else if (job->WORKERS > 1)
             job->WORKERS = ceil_div(job->WORKERS, 2);
