@@ -51,6 +51,7 @@ def _then(function: str, other: View) -> Step:
 # The ops that ggml has no function for. Each takes the op's tensors and scalars by name.
 _FUSED: dict[str, Callable[[Mapping[str, Any]], list[Step]]] = {
     "hadamard": lambda given: _hadamard(given["a"]),
+    "mul_mat": lambda given: [Step("mul_mat", (given["w"], given["x"])), _then("add", given["addend"])],
     "rms_norm_mul": lambda given: [Step("rms_norm", (given["a"], given["eps"])), _then("mul", given["gain"])],
     "rms_norm_mul_add": lambda given: [*_FUSED["rms_norm_mul"](given), _then("add", given["residual"])],
     "sigmoid_glu": lambda given: [Step("sigmoid", (given["a"],)), _then("mul", given["b"])],

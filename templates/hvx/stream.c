@@ -141,11 +141,12 @@ static void fetch_transposed(struct dma *dma, uint8_t *panel, struct tensor t, c
 static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t step) {
     const struct team *team = lane->team;
     const struct stream *s = team->stream;
-    uint32_t chunk = team->steps > 1 ? step % team->chunks : item % team->chunks;
-    uint32_t group = team->steps > 1 ? item : item / team->chunks, plane = group / team->row_groups;
+    const uint32_t turn = team->steps > 1 ? step : item, round = quotient(turn, team->chunks);
+    const uint32_t chunk = turn - round * team->chunks, group = team->steps > 1 ? item : round;
+    const uint32_t plane = quotient(group, team->row_groups), batch = quotient(plane, team->share.count[2]);
     const uint32_t *first = team->share.first, *count = team->share.count;
     uint32_t column = chunk * team->columns, row = (group - plane * team->row_groups) * team->rows;
-    struct place at = {first[0] + column, first[1] + row, first[2] + plane % count[2], first[3] + plane / count[2],
+    struct place at = {first[0] + column, first[1] + row, first[2] + plane - batch * count[2], first[3] + batch,
                        min_u32(team->columns, count[0] - column), min_u32(team->rows, count[1] - row)};
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
@@ -162,7 +163,7 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
             panel_fetch(lane->dma, panel, panel_pitch(at.columns), &o->tensor, &own);
     }
     slot->at = at;
-    slot->pass = team->steps > 1 ? step / team->chunks : 0;
+    slot->pass = team->steps > 1 ? round : 0;
     slot->fetched = lane->dma->started;
 }
 

@@ -2,19 +2,22 @@
 
 enum { FENCE_BYTES = 8 };
 
-/* Sizes stop here, so that sums of a few cannot overflow. */
+/* It stands for any size that 32 bits cannot hold. */
 #define TOO_LARGE (1ull << 32)
 
-static uint64_t times(uint64_t a, uint32_t b) { return a >= TOO_LARGE || a * b >= TOO_LARGE ? TOO_LARGE : a * b; }
+static uint64_t elements_of(const struct tensor *t) {
+    const uint64_t plane = (uint64_t)t->ne[0] * t->ne[1], planes = (uint64_t)t->ne[2] * t->ne[3];
+    return (plane | planes) >= TOO_LARGE ? TOO_LARGE : (uint64_t)(uint32_t)plane * (uint32_t)planes;
+}
 
 /* From the first byte to the last. A tiled matrix fills all of its stride. */
 static uint64_t span_of(const struct tensor *t) {
     const struct htp_type *type = &tables.types[t->type];
-    bool tiled = t->flags & HTP_TENSOR_TILED;
-    uint64_t span = tiled ? t->nb[2] : times((t->ne[0] >> type->block_bits) - 1, t->nb[0]) + type->block_bytes;
-    for (int axis = tiled ? 2 : 1; axis < HTP_OP_MAX_DIMS; axis++)
-        span += times(t->ne[axis] - 1, t->nb[axis]);
-    return span;
+    const bool tiled = t->flags & HTP_TENSOR_TILED;
+    const uint64_t row = tiled ? 0 : (uint64_t)((t->ne[0] >> type->block_bits) - 1) * t->nb[0] + type->block_bytes;
+    const uint64_t rows = tiled ? t->nb[2] : (uint64_t)(t->ne[1] - 1) * t->nb[1];
+    const uint64_t planes = (uint64_t)(t->ne[2] - 1) * t->nb[2], batches = (uint64_t)(t->ne[3] - 1) * t->nb[3];
+    return (row | rows | planes | batches) >= TOO_LARGE ? TOO_LARGE : row + rows + planes + batches;
 }
 
 status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const struct region *region, bool written) {
@@ -30,8 +33,8 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
         return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0],
                       type_names[t->type]);
 
-    uint64_t elements = times(times(times(t->ne[0], t->ne[1]), t->ne[2]), t->ne[3]);
-    uint64_t span = is_empty(t) ? 0 : span_of(t);
+    const uint64_t elements = is_empty(t) ? 0 : elements_of(t);
+    uint64_t span = elements ? span_of(t) : 0;
     bool is_fence = t->flags & HTP_TENSOR_FENCE;
     span = is_fence && span < FENCE_BYTES ? FENCE_BYTES : span;
     if (span >= TOO_LARGE || wire->data > region->bytes || span > region->bytes - wire->data)
@@ -39,8 +42,7 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
     if (region->fences_only && !is_fence)
         return REFUSE(INVAL_PARAMS, "a tensor lies in the queue's buffer");
     /* This also bounds an op's work by the size of its buffers. */
-    if (!is_empty(t) && (elements >= TOO_LARGE / 2 ||
-                         (written && (elements >> type->block_bits) * type->block_bytes > span)))
+    if (elements >= TOO_LARGE / 2 || (written && (elements >> type->block_bits) * type->block_bytes > span))
         return REFUSE(INVAL_PARAMS, "a tensor has more elements than its memory can hold");
     return HTP_STATUS_OK;
 }

@@ -9,10 +9,10 @@ struct job {
     const struct tensor *w, *x, *addend, *out;
     uint32_t backend;
     uint32_t W3, W2, M, K, B3, B2, N;
-    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, ALONE, FLOAT, READY, BITS, GRAIN, STREAMS_K;
-    uint32_t KEEPS_X, SHORT_UNITS;
+    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, ALONE, FLOAT, READY, BITS, GRAIN, PADDED_K;
+    uint32_t STREAMS_K, KEEPS_X, SHORT_UNITS;
     uint32_t WORKERS, BK, BN, BM, BX, BO, BU;
-    uint32_t TEAM, CHUNKS, FIRST_CHUNK, RESIDENT, JOINED, X_BYTES, X_SLOTS, AHEAD;
+    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT, JOINED, X_BYTES, X_SLOTS, AHEAD;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
     uint8_t *x_tiles, *magnitudes;
@@ -61,10 +61,15 @@ static status derive_sizes(struct job *job) {
         return REFUSE(INVAL_PARAMS, "mul_mat: backend is out of range");
     if (!(job->K > 0))
         return REFUSE(INVAL_PARAMS, "mul_mat: it must hold that K > 0 (K = %u)", (unsigned)job->K);
-    if (!(job->W2 > 0 && job->B2 % job->W2 == 0 && job->W3 > 0 && job->B3 % job->W3 == 0))
+    if (!(job->W2 == 1 || (job->W2 > 0 && job->B2 % job->W2 == 0)))
         return REFUSE(INVAL_PARAMS,
-                      "mul_mat: it must hold that W2 > 0 and B2 %% W2 == 0 and W3 > 0 and B3 %% W3 == 0 (W2 = %u, B2 = %u, W3 = %u, B3 = %u)", (unsigned)job->W2, (unsigned)job->B2, (unsigned)job->W3, (unsigned)job->B3);
-    job->ROWS = job->N == 1 && job->B2 > job->W2 && !tensor_present(job->addend) ? job->B2 / job->W2 : job->N;
+                      "mul_mat: it must hold that W2 == 1 or (W2 > 0 and B2 %% W2 == 0) (W2 = %u, B2 = %u)",
+                      (unsigned)job->W2, (unsigned)job->B2);
+    if (!(job->W3 == 1 || (job->W3 > 0 && job->B3 % job->W3 == 0)))
+        return REFUSE(INVAL_PARAMS,
+                      "mul_mat: it must hold that W3 == 1 or (W3 > 0 and B3 %% W3 == 0) (W3 = %u, B3 = %u)",
+                      (unsigned)job->W3, (unsigned)job->B3);
+    job->ROWS = job->B2 > job->W2 && job->N == 1 && !tensor_present(job->addend) ? job->B2 / job->W2 : job->N;
     job->IS_ROUTED = 0;
     job->ADDS = tensor_present(job->addend);
     job->FEW_ROWS = job->ROWS <= 2;
@@ -79,6 +84,7 @@ static status derive_sizes(struct job *job) {
           tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
     job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) ||
         tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
+    job->PADDED_K = job->GRAIN == 64 ? round_up(job->K, 64) : round_up(job->K, 256);
     job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 160 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
     job->KEEPS_X = job->K <= job->op->vtcm_bytes * 5 / 16 / round_up(min_u32(job->ROWS, 512), 32) &&
         ((job->M >= job->K || job->M > 2048) || !job->STREAMS_K);
@@ -133,12 +139,12 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
-    job->TEAM = job->ALONE ? 1 : job->WORKERS;
-    job->CHUNKS = ceil_div(job->K, job->BK);
-    job->FIRST_CHUNK = max_u32((round_up(job->K, job->GRAIN) - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
+    job->CHUNKS = job->K <= job->BK ? 1 : ceil_div(job->K, job->BK);
+    job->FIRST_CHUNK = job->CHUNKS == 1 ? job->BK :
+        max_u32((job->PADDED_K - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
     job->RESIDENT = (job->KEEPS_X && job->BK >= 512) || job->CHUNKS == 1;
     job->JOINED = job->ALONE && job->IS_ROUTED && job->CHUNKS == 1 ? 4 : 1;
-    job->X_BYTES = capped_product(2, job->RESIDENT ? round_up(job->K, job->GRAIN) : capped_product(2, job->BK));
+    job->X_BYTES = capped_product(2, job->RESIDENT ? job->PADDED_K : capped_product(2, job->BK));
     job->X_SLOTS = job->RESIDENT ? job->CHUNKS : 2;
     job->AHEAD = job->READY || (job->ROWS <= 64 && job->op->vtcm_bytes >= 4194304) ? 2 : 1;
     job->shared_bytes = lay_out_shared(job, NULL);
@@ -969,7 +975,8 @@ static const struct tensor *as_rows(struct tensor *view, const struct tensor *t,
 static bool rereads_activations(const struct team *team) {
     uint32_t per_pass;
     const struct job *job = team->jobs;
-    return job->path == PATH_HMX ? !job->RESIDENT && count_passes(team, job->TEAM, &per_pass) > 1 : job->CHUNKS > 1;
+    const uint32_t n_workers = job->ALONE ? 1 : job->WORKERS;
+    return job->path == PATH_HMX ? !job->RESIDENT && count_passes(team, n_workers, &per_pass) > 1 : job->CHUNKS > 1;
 }
 
 static status run(struct job *jobs, uint32_t n_jobs) {

@@ -9,10 +9,10 @@ struct job {
     const struct tensor *w, *x, *ids, *out;
     uint32_t backend;
     uint32_t EXPERTS, M, K, N, INPUTS, USED;
-    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, ALONE, FLOAT, READY, BITS, GRAIN, STREAMS_K;
-    uint32_t KEEPS_X, SHORT_UNITS;
+    uint32_t ROWS, IS_ROUTED, ADDS, FEW_ROWS, ALONE, FLOAT, READY, BITS, GRAIN, PADDED_K;
+    uint32_t STREAMS_K, KEEPS_X, SHORT_UNITS;
     uint32_t WORKERS, BK, BN, BM, BX, BO, BU;
-    uint32_t TEAM, CHUNKS, FIRST_CHUNK, RESIDENT, JOINED, X_BYTES, X_SLOTS, AHEAD;
+    uint32_t CHUNKS, FIRST_CHUNK, RESIDENT, JOINED, X_BYTES, X_SLOTS, AHEAD;
     enum { PATH_HMX, PATH_HVX } path;
     uint32_t shared_bytes, slice_bytes; /* Of VTCM: for all the workers, and then for each. */
     uint8_t *staged_ids, *uses, *x_tiles, *magnitudes;
@@ -85,6 +85,7 @@ static status derive_sizes(struct job *job) {
           tensor_type(job->w) == HTP_TYPE_MXFP4 ? 5 : 7));
     job->GRAIN = (tensor_type(job->w) == HTP_TYPE_Q1_0 || tensor_type(job->w) == HTP_TYPE_Q2_K) ||
         tensor_type(job->w) == HTP_TYPE_IQ2_XXS ? 256 : 64;
+    job->PADDED_K = job->GRAIN == 64 ? round_up(job->K, 64) : round_up(job->K, 256);
     job->STREAMS_K = !job->IS_ROUTED && job->ROWS >= 160 && job->op->group.count == 1 && job->K > 1024 /* CHUNK */;
     job->KEEPS_X = job->K <= job->op->vtcm_bytes * 5 / 16 / round_up(min_u32(job->ROWS, 512), 32) &&
         ((job->M >= job->K || job->M > 2048) || !job->STREAMS_K);
@@ -141,12 +142,12 @@ static struct buffers buffers_of(const struct job *job, const struct worker *wor
 
 static uint64_t vtcm_needed(struct job *job) {
     struct buffers unused;
-    job->TEAM = job->ALONE ? 1 : job->WORKERS;
-    job->CHUNKS = ceil_div(job->K, job->BK);
-    job->FIRST_CHUNK = max_u32((round_up(job->K, job->GRAIN) - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
+    job->CHUNKS = job->K <= job->BK ? 1 : ceil_div(job->K, job->BK);
+    job->FIRST_CHUNK = job->CHUNKS == 1 ? job->BK :
+        max_u32((job->PADDED_K - 1) % job->BK + 1, round_up(job->BK / 2, job->GRAIN));
     job->RESIDENT = (job->KEEPS_X && job->BK >= 512) || job->CHUNKS == 1;
     job->JOINED = job->ALONE && job->IS_ROUTED && job->CHUNKS == 1 ? 4 : 1;
-    job->X_BYTES = capped_product(2, job->RESIDENT ? round_up(job->K, job->GRAIN) : capped_product(2, job->BK));
+    job->X_BYTES = capped_product(2, job->RESIDENT ? job->PADDED_K : capped_product(2, job->BK));
     job->X_SLOTS = job->RESIDENT ? job->CHUNKS : 2;
     job->AHEAD = job->READY || (job->ROWS <= 64 && job->op->vtcm_bytes >= 4194304) ? 2 : 1;
     job->shared_bytes = lay_out_shared(job, NULL);

@@ -40,6 +40,8 @@ static inline uint32_t max_u32(uint32_t a, uint32_t b) { return a > b ? a : b; }
 static inline uint32_t ceil_div(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 static inline uint32_t round_up(uint32_t a, uint32_t b) { return ceil_div(a, b) * b; }
 static inline uint32_t wrap(uint32_t i, uint32_t n) { return i < n ? i : i % n; }
+/* A division is a call, which the usual cases do without. */
+static inline uint32_t quotient(uint32_t a, uint32_t b) { return a < b ? 0 : b == 1 ? a : a / b; }
 static inline uint32_t gcd(uint32_t a, uint32_t b) { return b ? gcd(b, a % b) : a; }
 static inline uint32_t floor_pow2(uint32_t a) { return a ? 1u << (31 - __builtin_clz(a)) : 0; }
 
