@@ -12,6 +12,7 @@ import numpy as np
 
 from kernelgen.bench.cases import BenchCase, model_cases
 from kernelgen.bench.other_ops import case_of
+from kernelgen.bench.other_shapes import other_shapes
 from kernelgen.build.cache import cached, contents, digest
 from kernelgen.errors import BuildError, KernelError
 from kernelgen.locations import PACKAGE
@@ -48,13 +49,14 @@ class Outcome:
 
 
 def cases_of(specs: Sequence[Spec]) -> list[BenchCase]:
-    kernels, names = (
-        {spec.lineage[0]: spec.alias_of or spec for spec in specs},
-        {spec.name: spec for spec in load_specs()},
+    kernels = {spec.lineage[0]: spec.alias_of or spec for spec in specs}
+    kernel_of = {spec.name: spec.lineage[0] for spec in load_specs()}
+    covered = {kernel_of[case.op] for case in model_cases()}
+    others = [case for name, spec in kernels.items() if name not in covered and (case := case_of(spec))]
+    in_models, further = (
+        [case for case in cases if kernel_of[case.op] in kernels] for cases in (model_cases(), other_shapes())
     )
-    cases = [case for case in model_cases() if names[case.op].lineage[0] in kernels]
-    covered = {names[case.op].lineage[0] for case in cases}
-    return cases + [case for name, spec in kernels.items() if name not in covered and (case := case_of(spec))]
+    return in_models + others + further
 
 
 def binding_unit(counts: Counts) -> str:

@@ -16,7 +16,7 @@ from kernelgen.verify.matmul import Product
 from kernelgen.verify.rope import Rotation
 
 PREFILL = 512
-OTHER, COMPUTE_BOUND = "other ops", "compute-bound prefill"
+OTHER, SHAPES, COMPUTE_BOUND = "other ops", "other shapes", "compute-bound prefill"
 SMALL = "elementwise, norms, softmax, RoPE"
 
 
@@ -32,7 +32,7 @@ class BenchCase:
     @property
     def may_skip_arithmetic(self) -> bool:
         """No float value steers the ops of the models' layers, so they can be timed without any."""
-        return self.group not in (OTHER, COMPUTE_BOUND)
+        return self.group not in (OTHER, SHAPES, COMPUTE_BOUND)
 
 
 def attention(model: Model, rows: int, keys: int) -> BenchCase:

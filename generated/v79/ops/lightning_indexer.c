@@ -109,7 +109,7 @@ static uint64_t vtcm_needed(struct job *job) {
 static status choose_tiles(struct job *job) {
     job->WORKERS = job->op->pool->size;
     job->BT = min_u32(job->T, min_u32(64, ceil_div(256, job->PAIRS)));
-    job->BK = round_up(min_u32(job->T == 1 ? 128 : 256,
+    job->BK = round_up(min_u32(job->T == 1 ? 64 : 256,
                                ceil_div(job->KEYS,
                                         ceil_div(job->WORKERS * job->op->group.count,
                                                  job->S * ceil_div(job->T, job->BT)))), 32);

@@ -108,7 +108,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
         buffers->products = vtcm_carve(&cursor, 2 * job->BN * job->BM * 2, 2048, "products");
         buffers->results = vtcm_carve(&cursor, (job->CHUNKS > 1 ? job->BU : job->JOINED) * job->BN * job->BM * 4, 128,
                                       "results");
-        buffers->addends = vtcm_carve(&cursor, job->ADDS ? job->BO * job->BM * 4 : 0, 128, "addends");
+        buffers->addends = vtcm_carve(&cursor, job->ADDS ? job->BN * job->BM * 4 : 0, 128, "addends");
     }
     if (job->path == PATH_HVX) {
         buffers->staged_x = vtcm_carve(&cursor, job->BN * job->BK * 4, 128, "staged_x");
@@ -116,7 +116,7 @@ ALWAYS_INLINE uint32_t lay_out(const struct job *job, struct buffers *buffers, u
         buffers->staged_w = vtcm_carve(&cursor, 3 * job->BM * job->BK * job->BITS / 8, 128, "staged_w");
         buffers->w_tiles = vtcm_carve(&cursor, tensor_tiled(job->w) ? 0 : 64 * job->BK, 128, "w_tiles");
         buffers->results = vtcm_carve(&cursor, 3 * job->BN * job->BM * 4, 128, "results");
-        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? job->BN * job->BM * 4 : 0, 128,
+        buffers->addends = vtcm_carve(&cursor, job->ADDS || job->BK < job->K ? 3 * job->BN * job->BM * 4 : 0, 128,
                                       "addends");
     }
     return round_up(cursor.used, 2048);
@@ -321,6 +321,8 @@ struct unit {
     struct chunk k;
     uint8_t *staged;
     dma_ticket fetched; /* Of the first piece, if it comes in pieces. */
+    const struct tensor *addend; /* Null unless one was fetched. */
+    dma_ticket addend_fetched;
     bool in_pieces, is_last; /* The second: of its job. */
 };
 
@@ -415,22 +417,34 @@ static inline const struct tensor *fused_addend(const struct job *job) {
     return (void)job, NULL;
 }
 
-/* Adds and stores `rows` rows of f32. Both panels have the same pitch. */
-static void store_results(struct product *p, const struct unit *unit, const struct tensor *addend, uint8_t *results,
-                          uint32_t pitch, uint32_t first, uint32_t rows) {
-    struct place at = {.column = unit->first, .row = first, .columns = unit->count, .rows = rows};
-    if (addend) {
-        uint8_t *others = p->buffers.addends;
-        uint32_t other_pitch = pitch;
-        move_rows(p, others, pitch, addend, at, false);
-        dma_drain(&p->worker->dma);
-        panel_to_f32(others, pitch, other_pitch ? rows : 1, unit->count, HTP_TYPE_F32, addend->ne[0] == 1);
-        for (uint32_t i = 0; i < ceil_div(unit->count, F32_LANES); i++)
-            for (uint32_t r = 0; r < rows; r++)
-                store_at(results + r * pitch, i,
-                         f32_add(load_at(results + r * pitch, i), load_at(others + r * other_pitch, i)));
+static inline struct place results_of(const struct unit *unit, uint32_t first, uint32_t rows) {
+    return (struct place){.column = unit->first, .row = first, .columns = unit->count, .rows = rows};
+}
+
+/* Well before it is needed, into rows of BM. */
+static void fetch_addend(struct product *p, struct unit *unit, const struct tensor *addend, uint8_t *panel) {
+    move_rows(p, panel, 4 * p->job->BM, addend, results_of(unit, 0, p->rows), false);
+    unit->addend = addend, unit->addend_fetched = p->worker->dma.started;
+}
+
+/* To some rows of results. Both panels have rows of BM. */
+static void add_addend(struct product *p, const struct unit *unit, uint8_t *results, uint8_t *panel, uint32_t first,
+                       uint32_t rows) {
+    const uint32_t pitch = 4 * p->job->BM, step = pitch;
+    dma_wait(&p->worker->dma, unit->addend_fetched);
+    results += first * pitch, panel += first * step;
+    panel_to_f32(panel, pitch, step ? rows : 1, unit->count, HTP_TYPE_F32, unit->addend->ne[0] == 1);
+    for (uint32_t i = 0; i < ceil_div(unit->count, F32_LANES); i++) {
+        NO_UNROLL for (uint32_t r = 0; r < rows; r += 4) {
+            HVX_Vector sums[4];
+            UNROLL for (uint32_t u = 0; u < 4; u++) {
+                const uint32_t row = min_u32(r + u, rows - 1);
+                sums[u] = f32_add(load_at(results + row * pitch, i), load_at(panel + row * step, i));
+            }
+            UNROLL for (uint32_t u = 0; u < 4; u++)
+                store_at(results + min_u32(r + u, rows - 1) * pitch, i, sums[u]);
+        }
     }
-    move_rows(p, results, pitch, unit->job->out, at, true);
 }
 
 /* Feeds HMX with activations. A stage is one chunk of K in one pass over the weights. The workers tile it together:
@@ -665,8 +679,10 @@ static void land(struct product *p, struct pipeline *line, const struct flight *
             (k.first ? add_tiles : widen_tiles)(sums + first * pitch + 4 * earlier + s * VECTOR_BYTES, pitch,
                                                 f->job.out + (s * job->BN + first) * 2 * TILE_SIDE,
                                                 magnitudes + first * VECTOR_BYTES, rows);
+        if (f->unit.addend)
+            add_addend(p, &f->unit, sums, p->buffers.addends, first, rows);
         if (k.first + k.size == job->K && !line->joined) {
-            store_results(p, &all, fused_addend(all.job), sums + first * pitch, pitch, first, rows);
+            move_rows(p, sums + first * pitch, pitch, all.job->out, results_of(&all, first, rows), true);
             line->stored = p->worker->dma.started;
         }
     }
@@ -710,6 +726,9 @@ static void hmx_product(struct product *p) {
         submit_whole(p, &line, f);
         if (following)
             submit_whole(p, &line, following);
+        /* In the middle of K, DDR has the least else to do. */
+        if (fused_addend(p->job) && f->stage % p->job->CHUNKS == (p->job->CHUNKS - 1) / 2)
+            fetch_addend(p, &f->unit, fused_addend(f->unit.job), p->buffers.addends);
         while (!hmx_has_finished(p->worker->hmx, f->ticket) && can_feed_at_once(p, &line.feeder))
             feed(p, &line.feeder);
         hmx_wait(p->worker->hmx, f->ticket);
@@ -837,7 +856,15 @@ static void multiply_unit(struct product *p, const struct unit *unit, uint8_t *r
     }
 }
 
+static inline uint32_t results_bytes(const struct job *job) { return job->BN * 4 * job->BM; }
+
 /* A later chunk's results are added to those that were stored. */
+static inline void fetch_any_addend(struct product *p, struct unit *unit, uint32_t side) {
+    const struct tensor *addend = unit->k.first ? unit->job->out : fused_addend(unit->job);
+    if (addend)
+        fetch_addend(p, unit, addend, p->buffers.addends + side * results_bytes(p->job));
+}
+
 static void multiply_chunk(struct product *p, struct chunk k) {
     const struct job *job = p->job;
     struct dma *dma = &p->worker->dma;
@@ -851,19 +878,26 @@ static void multiply_chunk(struct product *p, struct chunk k) {
     if (own.columns)
         move_rows(p, p->buffers.staged_x, panel_pitch(k.size), job->x, own, false);
     dma_ticket activations = dma->started;
-    for (; fetched < WEIGHT_BUFFERS && find_unit(p, fetched, k, &units[fetched]); fetched++)
+    if (fetched)
+        fetch_any_addend(p, &units[0], 0);
+    for (; fetched < WEIGHT_BUFFERS && find_unit(p, fetched, k, &units[fetched]); fetched++) {
+        fetch_any_addend(p, &units[fetched], fetched);
         stream_weights(p, &units[fetched], fetched, p->buffers.staged_w + fetched * unit_bytes);
+    }
     dma_wait(dma, activations);
     prepare_activations(p, k, own);
 
     /* A buffer's results were stored before its weights were fetched again, so one wait covers both. */
     for (uint32_t n = 0, side = 0; n < fetched; n++, side = side + 1 == WEIGHT_BUFFERS ? 0 : side + 1) {
         struct unit *unit = &units[side];
-        uint8_t *results = p->buffers.results + side * job->BN * 4 * job->BM;
+        uint8_t *results = p->buffers.results + side * results_bytes(job);
         dma_wait(dma, unit->fetched);
         multiply_unit(p, unit, results);
-        store_results(p, unit, k.first ? unit->job->out : fused_addend(unit->job), results, 4 * job->BM, 0, p->rows);
+        if (unit->addend)
+            add_addend(p, unit, results, p->buffers.addends + side * results_bytes(job), 0, p->rows);
+        move_rows(p, results, 4 * job->BM, unit->job->out, results_of(unit, 0, p->rows), true);
         if (find_unit(p, fetched, k, unit)) {
+            fetch_any_addend(p, unit, side);
             stream_weights(p, unit, fetched, p->buffers.staged_w + side * unit_bytes);
             fetched++;
         }
