@@ -58,7 +58,9 @@ def other_shapes() -> list[BenchCase]:
         BenchCase("rope_ext", "1 x 16 x 64 of 256", SHAPES, Rotation((1, 1, 16, 256), {"mode": 2, "n_dims": 64})),
         BenchCase("set_rows", "512 x 1024 to q8_0", SHAPES, cached, 0, 512 * (4096 + DTYPES["q8_0"].row_bytes(1024))),
         BenchCase("get_rows", "512 x 8 of 128 words", SHAPES, routed),
-        BenchCase("cpy", "512 x 1024 f16, transposed", SHAPES, partial(_copy, np.float16, (512, 1024), True), 0, 1 << 21),
+        BenchCase(
+            "cpy", "512 x 1024 f16, transposed", SHAPES, partial(_copy, np.float16, (512, 1024), True), 0, 1 << 21
+        ),
         BenchCase("cpy", "4096 x 3 of 4", SHAPES, partial(_copy, np.float32, (4096, 4), False)),
         _listed("concat", A1=4096, A0=3, B0=1),
         _listed("argmax", R=1, C=151936),

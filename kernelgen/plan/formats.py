@@ -72,15 +72,10 @@ class Format:
         return 128 if self.is_signed else self.bias
 
     @property
-    def centre(self) -> int:
-        """Where there is a minimum, the middle code is added to it. Products are then small, and round off less."""
-        return 1 << self.bits - 1 if self.has_minimum else 0
-
-    @property
     def halves(self) -> tuple[int, ...]:
         """What each code stands for, as the bits of an f16, if there are few enough to look up."""
         codes = range(1 << self.bits) if 0 < self.bits <= 4 else ()
-        values = self.table or [code - self.bias - self.centre for code in codes]
+        values = self.table or [code - self.bias for code in codes]
         return tuple(np.array(values, np.float16).view(np.uint16).tolist())
 
     def k_of(self, group: int, byte: int) -> int:

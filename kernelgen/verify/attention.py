@@ -145,6 +145,7 @@ OTHERS = {
     "causal, more rows than keys": Shape(mask=None, causal=True, rows=50, keys=33, heads=3, kv_heads=1),
     "BF16": Shape(kv_type="bf16", mask="holes", poison=True, dk=72, dv=40),
     "one key": Shape(rows=1, keys=1, heads=1, kv_heads=1),
+    "one element": Shape(1, 1, 1, 1, 1, 1),
     "no queries": Shape(rows=0),
     "no keys": Shape(keys=0),
     "group of 40": Shape(rows=3, heads=40, kv_heads=1, dk=72, dv=104),

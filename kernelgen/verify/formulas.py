@@ -141,7 +141,7 @@ def _all_cases(spec: Spec) -> Iterator[Case]:
         label = spec.inputs[0].dtypes[choice % len(spec.inputs[0].dtypes)].name + f" ({choice + 1})" * (
             choice >= len(spec.inputs[0].dtypes)
         )
-        for shape in ((1, 1 + (spec.schedule == "rows")), (3, 31), (2, 33), (37, 200), (2, 3, 5, 64)):
+        for shape in ((1, 1), (1, 2), (3, 31), (2, 33), (37, 200), (2, 3, 5, 64)):
             yield Case(f"{label} {list(shape)}", Draw(spec, shape, choice), quick=(shape, choice) == ((37, 200), 0))
         yield Case(f"{label}, views", Draw(spec, (2, 3, 7, 45), choice, views=True))
         yield Case(f"{label}, rows longer than VTCM", Draw(spec, (2, 20011), choice), threads=2, vtcm=64 << 10)

@@ -8,7 +8,7 @@ import numpy as np
 from kernelgen.dtypes import DTYPES, Array
 from kernelgen.references.matmul import mul_mat, mul_mat_id
 from kernelgen.spec.model import Spec
-from kernelgen.verify.case import Case, Problem, as_view, exact, random_stored
+from kernelgen.verify.case import Case, Problem, as_view, exact, random_stored, stored
 
 BOUND, BOUND_IN_8_BITS = 1e-5, 1e-4
 
@@ -27,6 +27,7 @@ class Product:
     skips: bool = False
     views: bool = False
     size: float = 1  # Of the activations.
+    w_size: float | None = None
     backend: str = "auto"
 
     def __call__(self, rng: np.random.Generator) -> Problem:
@@ -44,6 +45,8 @@ class Product:
             ids = np.where(self.skips & (rng.random(ids.shape) < 0.3), np.int32(-1), ids)
             return Problem((w, x, ids), keywords, mul_mat_id(exact(w), exact(x), ids), bound)
         w = random_stored((*self.w_batch, self.m, k), self.w_type, rng)
+        if self.w_size:
+            w = stored(rng.normal(size=w.shape) * self.w_size, self.w_type)
         x = (rng.normal(size=(*self.x_batch, self.n, k)) * self.size).astype(DTYPES[self.x_type].numpy)
         if self.views:
             w, x = as_view(w, rng) if isinstance(w, np.ndarray) else w, as_view(x, rng)
@@ -110,4 +113,6 @@ def cases(spec: Spec) -> Iterator[Case]:
         yield Case(f"{backend}: 256 KiB, iq2_xxs", served(replace(shape, w_type="iq2_xxs")), vtcm=256 << 10)
     for name, shape in () if routed else _IN_CHUNKS.items():
         yield Case(f"K in chunks, {name}", served(shape), threads=3, vtcm=3 << 19)
+    for name in () if routed else (name for name in ("q4_1", "q5_1") if name in types):
+        yield Case(f"subnormal scales, {name}", Product(w_type=name, w_size=1e-5))
     yield Case("no rows", served(Product(n=0)) if not routed else Product(m=0, w_type="f16", experts=(2, 2, 1)))

@@ -99,7 +99,11 @@ def cases(spec: Spec) -> Iterator[Case]:
             partial(make, name, index, (2, 90, width), 70),
             (name, index) == ("f16", np.int64),
         )
-    for name, shape, count in (("single words", (301, 33, 1), 7), ("one element", (1, 1, 1), 1), ("empty", (1, 2, 0), 1)):
+    for name, shape, count in (
+        ("single words", (301, 33, 1), 7),
+        ("one element", (1, 1, 1), 1),
+        ("empty", (1, 2, 0), 1),
+    ):
         yield Case(name, partial(make, "f32", np.int32, shape, count))
     yield Case("rows longer than VTCM", partial(make, "q8_0", np.int32, (1, 4, 20032), 2), vtcm=64 << 10)
 

@@ -35,7 +35,9 @@ class Rotation:
             rope_ext(exact(a), positions, factors, **scalars, as_ggml=as_ggml) for as_ggml in (False, True)
         )
         tensors = (as_view(a, rng) if self.views else a, positions, factors)
-        return Problem(tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], max(4 * nmse(by_ggml, want), LEAST_BOUND)))
+        return Problem(
+            tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], max(4 * nmse(by_ggml, want), LEAST_BOUND))
+        )
 
 
 _YARN = {"n_ctx_orig": 4096, "freq_scale": 0.25, "ext_factor": 0.75, "attn_factor": 1.25}

@@ -121,6 +121,7 @@ def test_an_index_out_of_range_is_an_error(npu, index):
     calls = [("get_rows", table, indices), ("set_rows", table, table[:2], indices)]
     if index < 2**31:
         calls += [
+            ("get_rows", table[:, :1].copy(), indices),
             ("add_id", table[None, :2], table, indices[None]),
             ("mul_mat_id", np.ones((4, 2, 32), np.float16), table[None, :1], indices[None]),
         ]

@@ -140,3 +140,23 @@ def test_no_edit_gives_a_traceback(tmp_path_factory, data):
     with contextlib.suppress(kernelgen.SpecError):
         spec = load_specs(write(tmp_path_factory.mktemp("s"), a="\n".join(lines)))[-1]
         assert f"ops/{spec.name}.c" in generate([spec], ARCHS["v79"]).files
+
+
+def test_a_formula_stands_in_for_a_missing_summary(tmp_path):
+    (tmp_path / "gate.toml").write_text(LEAKY_GATE)
+    assert load_specs(tmp_path)[-1].summary == "gate * sigmoid(b)"
+
+
+def test_a_buffer_is_double_on_all_paths_or_none(tmp_path):
+    paths = "[paths.a]\nvtcm.x = { bytes = 128, double = true }\n[paths.b]\nvtcm.x = 128\n"
+    (tmp_path / "gate.toml").write_text(LEAKY_GATE + paths)
+    with pytest.raises(kernelgen.SpecError, match=r"gate.toml:\d+: paths.b.vtcm.x: is double only on some paths"):
+        load_specs(tmp_path)
+
+
+def test_a_scalar_with_a_count_cannot_hide_another(tmp_path):
+    (tmp_path / "gate.toml").write_text(
+        LEAKY_GATE.replace("[formula]", 's = { type = "i32", count = 2 }\ns1 = "i32"\n[formula]')
+    )
+    with pytest.raises(kernelgen.SpecError, match='"s1" is already the name of one of the scalars'):
+        load_specs(tmp_path)

@@ -24,10 +24,12 @@ ALWAYS_INLINE void expand_groups(HVX_Vector out[4], struct two_vectors groups, c
     }
 }
 
-ALWAYS_INLINE HVX_Vector f16_mul(HVX_Vector a, HVX_Vector b) { return Q6_Vhf_equals_Wqf32(Q6_Wqf32_vmpy_VhfVhf(a, b)); }
-
-ALWAYS_INLINE HVX_Vector f16_madd(HVX_Vector a, HVX_Vector b, HVX_Vector c) {
-    return Q6_Vhf_equals_Vqf16(Q6_Vqf16_vadd_Vqf16Vhf(Q6_Vqf16_vmpy_VhfVhf(a, b), c));
+/* Rounded once. In qf16 the sum would be quicker, but would lose the bits of a subnormal scale. */
+ALWAYS_INLINE HVX_Vector weights_of(HVX_Vector codes, HVX_Vector scale, HVX_Vector minimum, bool has_minimum) {
+    const hvx_qf32_pair w = Q6_Wqf32_vmpy_VhfVhf(codes, scale);
+    if (!has_minimum)
+        return Q6_Vhf_equals_Wqf32(w);
+    return qf32_narrow(Q6_Vqf32_vadd_Vqf32Vsf(qf32_lo(w), minimum), Q6_Vqf32_vadd_Vqf32Vsf(qf32_hi(w), minimum));
 }
 
 /* Where a group's four activations lie among those of its tile. Split, the odd ones are in the
@@ -46,11 +48,11 @@ static const _Alignas(VECTOR_BYTES) uint32_t q4_0_halves[F32_LANES] = {51200, 50
                                                                        48128, 0, 15360, 16384, 16896, 17408, 17664,
                                                                        17920, 18176};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q4_0_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void q4_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -60,9 +62,10 @@ static void q4_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q4_0_fields(strip, t, g), q4_0_fields(strip, t, g + 1)},
                           q4_0_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -70,12 +73,13 @@ static void q4_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q4_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -8)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_0_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q4_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -99,19 +103,19 @@ static HVX_Vector q4_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q4_0_codes(strip, t, g, false), r), codes);
     struct scales s = q4_0_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-static const _Alignas(VECTOR_BYTES) uint32_t q4_1_halves[F32_LANES] = {51200, 50944, 50688, 50432, 50176, 49664, 49152,
-                                                                       48128, 0, 15360, 16384, 16896, 17408, 17664,
-                                                                       17920, 18176};
+static const _Alignas(VECTOR_BYTES) uint32_t q4_1_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17664, 17920,
+                                                                       18176, 18432, 18560, 18688, 18816, 18944, 19072,
+                                                                       19200, 19328};
 
-/* In f16, twice in each row's word, and for the codes less 8. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q4_1_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
-    const struct two_vectors both = paired((struct two_vectors){stored, stored});
-    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(8)), both.hi);
-    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+    const HVX_Vector of = Q6_Vh_vshuffe_VhVh(stored, stored), minimum = f16_widen(stored).hi;
+    return (struct scales){ {of, of}, {minimum, minimum} };
 }
 
 static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -121,9 +125,12 @@ static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q4_1_fields(strip, t, g), q4_1_fields(strip, t, g + 1)},
                           q4_1_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], true));
+            if (p % 8 == 7)
+                SCHEDULE_BARRIER();
+        }
     }
 }
 
@@ -131,13 +138,14 @@ static void q4_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q4_1_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_1_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q4_1_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
@@ -164,14 +172,15 @@ static HVX_Vector q4_1_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q4_1_codes(strip, t, g, false), r), codes);
     struct scales s = q4_1_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q5_0_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 640);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void q5_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -180,12 +189,12 @@ static void q5_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(q5_0_codes(strip, t, g, false), 0),
-                                               bytes_less(q5_0_codes(strip, t, g + 1, false), 0)},
+                          (struct two_vectors){q5_0_codes(strip, t, g, false), q5_0_codes(strip, t, g + 1, false)},
                           NULL, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -193,12 +202,13 @@ static void q5_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q5_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -16)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_0_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q5_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -224,15 +234,15 @@ static HVX_Vector q5_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q5_0_codes(strip, t, g, false), r), codes);
     struct scales s = q5_0_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 16. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q5_1_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 512);
-    const struct two_vectors both = paired((struct two_vectors){stored, stored});
-    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(16)), both.hi);
-    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+    const HVX_Vector of = Q6_Vh_vshuffe_VhVh(stored, stored), minimum = f16_widen(stored).hi;
+    return (struct scales){ {of, of}, {minimum, minimum} };
 }
 
 static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -241,12 +251,14 @@ static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(q5_1_codes(strip, t, g, false), 16),
-                                               bytes_less(q5_1_codes(strip, t, g + 1, false), 16)},
+                          (struct two_vectors){q5_1_codes(strip, t, g, false), q5_1_codes(strip, t, g + 1, false)},
                           NULL, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], true));
+            if (p % 8 == 7)
+                SCHEDULE_BARRIER();
+        }
     }
 }
 
@@ -254,13 +266,14 @@ static void q5_1_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q5_1_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_1_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q5_1_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
@@ -287,14 +300,15 @@ static HVX_Vector q5_1_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q5_1_codes(strip, t, g, false), r), codes);
     struct scales s = q5_1_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q8_0_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 1152 + 1024);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void q8_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -303,12 +317,12 @@ static void q8_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(q8_0_codes(strip, t, g, false), 0),
-                                               bytes_less(q8_0_codes(strip, t, g + 1, false), 0)},
+                          (struct two_vectors){q8_0_codes(strip, t, g, false), q8_0_codes(strip, t, g + 1, false)},
                           NULL, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -316,12 +330,13 @@ static void q8_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q8_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q8_0_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = q8_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -345,18 +360,19 @@ static HVX_Vector q8_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q8_0_codes(strip, t, g, false), r), codes);
     struct scales s = q8_0_scales(strip, t);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t iq4_nl_halves[F32_LANES] = {55280, 54912, 54576, 54288, 53792, 53344,
                                                                          52608, 51456, 15360, 19072, 20032, 20672,
                                                                          21152, 21584, 21904, 22288};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales iq4_nl_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void iq4_nl_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -366,9 +382,10 @@ static void iq4_nl_expand(uint8_t *restrict tiles, const uint8_t *restrict strip
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){iq4_nl_fields(strip, t, g), iq4_nl_fields(strip, t, g + 1)},
                           iq4_nl_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -376,12 +393,13 @@ static void iq4_nl_expand(uint8_t *restrict tiles, const uint8_t *restrict strip
 ALWAYS_INLINE HVX_Vector iq4_nl_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq4_nl_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = iq4_nl_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -405,20 +423,18 @@ static HVX_Vector iq4_nl_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(iq4_nl_codes(strip, t, g, false), r), codes);
     struct scales s = iq4_nl_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t mxfp4_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17920, 18432,
                                                                         18944, 0, 48128, 49152, 49664, 50176, 50688,
                                                                         51200, 51712};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales mxfp4_narrow_scales(const uint8_t *strip, uint32_t t) {
-    struct scales s = mxfp4_scales(strip, t);
-    UNROLL for (uint32_t i = 0; i < 2; i++) {
-        s.of[i] = f32_narrow_twice(s.of[i]);
-    }
-    return s;
+    const struct scales s = mxfp4_scales(strip, t);
+    return (struct scales){ {f32_narrow_twice(s.of[0]), f32_narrow_twice(s.of[1])}, {s.minimum[0], s.minimum[1]} };
 }
 
 static void mxfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -428,9 +444,10 @@ static void mxfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){mxfp4_fields(strip, t, g), mxfp4_fields(strip, t, g + 1)},
                           mxfp4_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -438,12 +455,13 @@ static void mxfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
 ALWAYS_INLINE HVX_Vector mxfp4_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], mxfp4_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = mxfp4_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -467,19 +485,19 @@ static HVX_Vector mxfp4_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(mxfp4_codes(strip, t, g, false), r), codes);
     struct scales s = mxfp4_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-static const _Alignas(VECTOR_BYTES) uint32_t q4_k_halves[F32_LANES] = {51200, 50944, 50688, 50432, 50176, 49664, 49152,
-                                                                       48128, 0, 15360, 16384, 16896, 17408, 17664,
-                                                                       17920, 18176};
+static const _Alignas(VECTOR_BYTES) uint32_t q4_k_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17664, 17920,
+                                                                       18176, 18432, 18560, 18688, 18816, 18944, 19072,
+                                                                       19200, 19328};
 
-/* In f16, twice in each row's word, and for the codes less 8. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q4_k_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 640 + 512);
-    const struct two_vectors both = paired((struct two_vectors){stored, stored});
-    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(8)), both.hi);
-    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+    const HVX_Vector of = Q6_Vh_vshuffe_VhVh(stored, stored), minimum = f16_widen(stored).hi;
+    return (struct scales){ {of, of}, {minimum, minimum} };
 }
 
 static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -489,9 +507,12 @@ static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q4_k_fields(strip, t, g), q4_k_fields(strip, t, g + 1)},
                           q4_k_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], true));
+            if (p % 8 == 7)
+                SCHEDULE_BARRIER();
+        }
     }
 }
 
@@ -499,13 +520,14 @@ static void q4_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q4_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 5)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q4_k_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q4_k_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
@@ -532,15 +554,15 @@ static HVX_Vector q4_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q4_k_codes(strip, t, g, false), r), codes);
     struct scales s = q4_k_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 16. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q5_k_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 768 + 512);
-    const struct two_vectors both = paired((struct two_vectors){stored, stored});
-    const HVX_Vector middle = f16_madd(both.lo, Q6_Vhf_equals_Vh(splat_u16(16)), both.hi);
-    return (struct scales){ {both.lo, both.lo}, {middle, middle} };
+    const HVX_Vector of = Q6_Vh_vshuffe_VhVh(stored, stored), minimum = f16_widen(stored).hi;
+    return (struct scales){ {of, of}, {minimum, minimum} };
 }
 
 static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -549,12 +571,14 @@ static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(q5_k_codes(strip, t, g, false), 16),
-                                               bytes_less(q5_k_codes(strip, t, g + 1, false), 16)},
+                          (struct two_vectors){q5_k_codes(strip, t, g, false), q5_k_codes(strip, t, g + 1, false)},
                           NULL, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], true));
+            if (p % 8 == 7)
+                SCHEDULE_BARRIER();
+        }
     }
 }
 
@@ -562,13 +586,14 @@ static void q5_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q5_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         /* These weights need not centre on zero, so the middle code takes up what rounding lost. */
         splat_u32((uint32_t)(facts->lost >> 4)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q5_k_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = q5_k_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     scaled = f32_madd(splat_f32((float)(facts->sum * 256 + facts->lost) * 0x1p-8f), s.minimum[0], scaled);
@@ -595,14 +620,15 @@ static HVX_Vector q5_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(q5_k_codes(strip, t, g, false), r), codes);
     struct scales s = q5_k_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q6_k_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 896 + 768);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.hi}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.hi}};
 }
 
 static void q6_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -611,12 +637,12 @@ static void q6_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(q6_k_codes(strip, t, g, false), 0),
-                                               bytes_less(q6_k_codes(strip, t, g + 1, false), 0)},
+                          (struct two_vectors){q6_k_codes(strip, t, g, false), q6_k_codes(strip, t, g + 1, false)},
                           NULL, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -624,13 +650,14 @@ static void q6_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q6_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -32)),
         splat_u32((uint32_t)(facts->second_sum * -32)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q6_k_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = q6_k_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -656,16 +683,17 @@ static HVX_Vector q6_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q6_k_codes(strip, t, g, false), r), codes);
     struct scales s = q6_k_scales(strip, t);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t q1_0_halves[F32_LANES] = {48128, 15360};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q1_0_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 4 * 640 + 512);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void q1_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -675,9 +703,10 @@ static void q1_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q1_0_fields(strip, t, g), q1_0_fields(strip, t, g + 1)},
                           q1_0_halves, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -685,12 +714,13 @@ static void q1_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q1_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q1_0_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = q1_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -714,16 +744,17 @@ static HVX_Vector q1_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q1_0_codes(strip, t, g, false), r), codes);
     struct scales s = q1_0_scales(strip, t);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t q2_0_halves[F32_LANES] = {48128, 0, 15360, 16384};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q2_0_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 2 * 640 + 512);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.lo}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.lo}};
 }
 
 static void q2_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -733,9 +764,10 @@ static void q2_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q2_0_fields(strip, t, g), q2_0_fields(strip, t, g + 1)},
                           q2_0_halves, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -743,12 +775,13 @@ static void q2_0_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q2_0_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -1)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_0_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = q2_0_scales(strip, t);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -772,19 +805,16 @@ static HVX_Vector q2_0_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q2_0_codes(strip, t, g, false), r), codes);
     struct scales s = q2_0_scales(strip, t);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-static const _Alignas(VECTOR_BYTES) uint32_t q2_k_halves[F32_LANES] = {49152, 48128, 0, 15360};
+static const _Alignas(VECTOR_BYTES) uint32_t q2_k_halves[F32_LANES] = {0, 15360, 16384, 16896};
 
-/* In f16, twice in each row's word, and for the codes less 2. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q2_k_narrow_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
-    struct scales s = q2_k_scales(strip, t, block);
-    UNROLL for (uint32_t i = 0; i < 2; i++) {
-        s.minimum[i] = f32_narrow_twice(f32_madd(s.of[i], splat_f32(2), s.minimum[i]));
-        s.of[i] = f32_narrow_twice(s.of[i]);
-    }
-    return s;
+    const struct scales s = q2_k_scales(strip, t, block);
+    return (struct scales){ {f32_narrow_twice(s.of[0]), f32_narrow_twice(s.of[1])}, {s.minimum[0], s.minimum[1]} };
 }
 
 static void q2_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -797,9 +827,12 @@ static void q2_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q2_k_fields(strip, t, g), q2_k_fields(strip, t, g + 1)},
                           q2_k_halves, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_madd(w[p], s.of[p / 8], s.minimum[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], true));
+            if (p % 8 == 7)
+                SCHEDULE_BARRIER();
+        }
     }
 }
 
@@ -807,13 +840,14 @@ static void q2_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q2_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t, struct two_vectors block,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -0)),
         splat_u32((uint32_t)(facts->second_sum * -0)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q2_k_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const uint8_t *stored = strip + t * 384 + 256;
     const HVX_Vector sums[2] = {splat_u32((uint32_t)facts->first_sum), splat_u32((uint32_t)facts->second_sum)};
     const HVX_Vector scaled = f32_blend(weighed_halves(dot, nibble_factors(stored, 0)), block.lo,
@@ -840,17 +874,18 @@ static HVX_Vector q2_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
                               broadcast_word(q2_k_codes(strip, t, g, false), r), codes);
     struct two_vectors block = block_scales(strip, t, 384, 320, 16);
     struct scales s = q2_k_scales(strip, t, block);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t q3_k_halves[F32_LANES] = {50176, 49664, 49152, 48128, 0, 15360, 16384,
                                                                        16896};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales q3_k_narrow_scales(const uint8_t *strip, uint32_t t) {
     const HVX_Vector stored = hvx_load(strip + t / 1 * 512 + 384);
     const struct two_vectors both = halves_of(Q6_W_vshuff_VVR(stored, stored, -2));
-    return (struct scales){ {both.lo, both.hi}, {stored, stored} };
+    return (struct scales){.of = {both.lo, both.hi}};
 }
 
 static void q3_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -860,9 +895,10 @@ static void q3_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){q3_k_fields(strip, t, g), q3_k_fields(strip, t, g + 1)},
                           q3_k_halves, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -870,13 +906,14 @@ static void q3_k_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, 
 ALWAYS_INLINE HVX_Vector q3_k_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -4)),
         splat_u32((uint32_t)(facts->second_sum * -4)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], q3_k_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = q3_k_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -902,16 +939,14 @@ static HVX_Vector q3_k_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, false) / 4)),
                               broadcast_word(q3_k_codes(strip, t, g, false), r), codes);
     struct scales s = q3_k_scales(strip, t);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales iq2_xxs_narrow_scales(const uint8_t *strip, uint32_t t, struct two_vectors block) {
-    struct scales s = iq2_xxs_scales(strip, t, block);
-    UNROLL for (uint32_t i = 0; i < 2; i++) {
-        s.of[i] = f32_narrow_twice(s.of[i]);
-    }
-    return s;
+    const struct scales s = iq2_xxs_scales(strip, t, block);
+    return (struct scales){ {f32_narrow_twice(s.of[0]), f32_narrow_twice(s.of[1])}, {s.minimum[0], s.minimum[1]} };
 }
 
 static void iq2_xxs_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -923,12 +958,13 @@ static void iq2_xxs_expand(uint8_t *restrict tiles, const uint8_t *restrict stri
         HVX_Vector w[TILE_VECTORS];
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g,
-                          (struct two_vectors){bytes_less(iq2_xxs_codes(strip, t, g, false), 0),
-                                               bytes_less(iq2_xxs_codes(strip, t, g + 1, false), 0)},
+                          (struct two_vectors){iq2_xxs_codes(strip, t, g, false),
+                                               iq2_xxs_codes(strip, t, g + 1, false)},
                           NULL, false);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -936,12 +972,13 @@ static void iq2_xxs_expand(uint8_t *restrict tiles, const uint8_t *restrict stri
 ALWAYS_INLINE HVX_Vector iq2_xxs_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t, struct two_vectors block,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 8;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->sum * -128)), Q6_V_vzero(),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], iq2_xxs_codes(strip, t, g, true),
-                                            x->words[own * 8 + byte_of_group(g, false) / 4]);
+                                            words[byte_of_group(g, false) / 4]);
     const struct scales s = iq2_xxs_scales(strip, t, block);
     HVX_Vector scaled = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vadd_VwVw(dot[0], dot[1])), s.of[0]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -966,20 +1003,18 @@ static HVX_Vector iq2_xxs_row(const uint8_t *strip, uint32_t t, uint32_t r) {
                               broadcast_word(iq2_xxs_codes(strip, t, g, false), r), codes);
     struct two_vectors block = block_scales(strip, t, 384, 256, 8);
     struct scales s = iq2_xxs_scales(strip, t, block);
-    return f32_madd(bytes_to_f32(codes), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(codes);
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static const _Alignas(VECTOR_BYTES) uint32_t nvfp4_halves[F32_LANES] = {0, 15360, 16384, 16896, 17408, 17920, 18432,
                                                                         18944, 0, 48128, 49152, 49664, 50176, 50688,
                                                                         51200, 51712};
 
-/* In f16, twice in each row's word, and for the codes less 0. */
+/* The factors are in f16, twice in each row's word. */
 ALWAYS_INLINE struct scales nvfp4_narrow_scales(const uint8_t *strip, uint32_t t) {
-    struct scales s = nvfp4_scales(strip, t);
-    UNROLL for (uint32_t i = 0; i < 2; i++) {
-        s.of[i] = f32_narrow_twice(s.of[i]);
-    }
-    return s;
+    const struct scales s = nvfp4_scales(strip, t);
+    return (struct scales){ {f32_narrow_twice(s.of[0]), f32_narrow_twice(s.of[1])}, {s.minimum[0], s.minimum[1]} };
 }
 
 static void nvfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip, uint32_t n_tiles) {
@@ -989,9 +1024,10 @@ static void nvfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
         UNROLL for (uint32_t g = 0; g < GROUPS; g += 2)
             expand_groups(w + 2 * g, (struct two_vectors){nvfp4_fields(strip, t, g), nvfp4_fields(strip, t, g + 1)},
                           nvfp4_halves, true);
-        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++)
+        UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) {
             store_at(tiles + t * TILE_BYTES, p,
-                     f16_mul(w[p], s.of[p / 8]));
+                     weights_of(w[p], s.of[p / 8], s.minimum[p / 8], false));
+        }
     }
 }
 
@@ -999,13 +1035,14 @@ static void nvfp4_expand(uint8_t *restrict tiles, const uint8_t *restrict strip,
 ALWAYS_INLINE HVX_Vector nvfp4_add_tile(HVX_Vector total, const uint8_t *strip, uint32_t t,
     const struct coded_tiles *x, uint32_t own) {
     const struct tile_facts *facts = &x->facts[own];
+    const int32_t *words = x->words + own * 4;
     HVX_Vector dot[2] = {
         splat_u32((uint32_t)(facts->first_sum * -128)),
         splat_u32((uint32_t)(facts->second_sum * -128)),
     };
     UNROLL for (uint32_t g = 0; g < GROUPS; g++)
         dot[g / 4] = Q6_Vw_vrmpyacc_VwVubRb(dot[g / 4], nvfp4_codes(strip, t, g, true),
-                                            x->words[own * 4 + byte_of_group(g, true) / 4]);
+                                            words[byte_of_group(g, true) / 4]);
     const struct scales s = nvfp4_scales(strip, t);
     HVX_Vector scaled = f32_blend(Q6_Vsf_equals_Vw(dot[0]), s.of[0], Q6_Vsf_equals_Vw(dot[1]), s.of[1]);
     return f32_madd(scaled, splat_f32(facts->scale), total);
@@ -1031,7 +1068,8 @@ static HVX_Vector nvfp4_row(const uint8_t *strip, uint32_t t, uint32_t r) {
         codes = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(word_ramp(), splat_u32(byte_of_group(g, true) / 4)),
                               broadcast_word(nvfp4_codes(strip, t, g, false), r), codes);
     struct scales s = nvfp4_scales(strip, t);
-    return f32_madd(bytes_to_f32(Q6_Vb_vshuff_Vb(codes)), along_row(s.of, r), along_row(s.minimum, r));
+    codes = bytes_to_f32(Q6_Vb_vshuff_Vb(codes));
+    return f32_madd(codes, along_row(s.of, r), along_row(s.minimum, r));
 }
 
 static HVX_Vector f16_row(const uint8_t *strip, uint32_t t, uint32_t r) {
@@ -1044,22 +1082,38 @@ static HVX_Vector f16_row(const uint8_t *strip, uint32_t t, uint32_t r) {
 
 static const struct weight_format formats[HTP_TYPE_INVALID] = {
     [HTP_TYPE_F16] = {TILE_BYTES, TILE_BYTES, 0, false, NULL, NULL, f16_row},
-    [HTP_TYPE_Q4_0] = {576, 640, 0, true, q4_0_expand, q4_0_dot, q4_0_row},
-    [HTP_TYPE_Q4_1] = {640, 640, 0, true, q4_1_expand, q4_1_dot, q4_1_row},
-    [HTP_TYPE_Q5_0] = {704, 768, 0, true, q5_0_expand, q5_0_dot, q5_0_row},
-    [HTP_TYPE_Q5_1] = {768, 768, 0, true, q5_1_expand, q5_1_dot, q5_1_row},
-    [HTP_TYPE_Q8_0] = {1088, 1152, 0, false, q8_0_expand, q8_0_dot, q8_0_row},
-    [HTP_TYPE_IQ4_NL] = {576, 640, 0, true, iq4_nl_expand, iq4_nl_dot, iq4_nl_row},
-    [HTP_TYPE_MXFP4] = {544, 640, 0, true, mxfp4_expand, mxfp4_dot, mxfp4_row},
-    [HTP_TYPE_Q4_K] = {640, 640, 0, true, q4_k_expand, q4_k_dot, q4_k_row},
-    [HTP_TYPE_Q5_K] = {768, 768, 0, true, q5_k_expand, q5_k_dot, q5_k_row},
-    [HTP_TYPE_Q6_K] = {896, 896, 0, false, q6_k_expand, q6_k_dot, q6_k_row},
-    [HTP_TYPE_Q1_0] = {576, 640, 2, false, q1_0_expand, q1_0_dot, q1_0_row},
-    [HTP_TYPE_Q2_0] = {576, 640, 1, false, q2_0_expand, q2_0_dot, q2_0_row},
-    [HTP_TYPE_Q2_K] = {336, 384, 0, false, q2_k_expand, q2_k_dot, q2_k_row},
-    [HTP_TYPE_Q3_K] = {512, 512, 0, false, q3_k_expand, q3_k_dot, q3_k_row},
-    [HTP_TYPE_IQ2_XXS] = {264, 384, 0, false, iq2_xxs_expand, iq2_xxs_dot, iq2_xxs_row},
-    [HTP_TYPE_NVFP4] = {576, 640, 0, true, nvfp4_expand, nvfp4_dot, nvfp4_row},
+    [HTP_TYPE_Q4_0] = {576, 640, 0,
+        true, q4_0_expand, q4_0_dot, q4_0_row},
+    [HTP_TYPE_Q4_1] = {640, 640, 0,
+        true, q4_1_expand, q4_1_dot, q4_1_row},
+    [HTP_TYPE_Q5_0] = {704, 768, 0,
+        true, q5_0_expand, q5_0_dot, q5_0_row},
+    [HTP_TYPE_Q5_1] = {768, 768, 0,
+        true, q5_1_expand, q5_1_dot, q5_1_row},
+    [HTP_TYPE_Q8_0] = {1088, 1152, 0,
+        false, q8_0_expand, q8_0_dot, q8_0_row},
+    [HTP_TYPE_IQ4_NL] = {576, 640, 0,
+        true, iq4_nl_expand, iq4_nl_dot, iq4_nl_row},
+    [HTP_TYPE_MXFP4] = {544, 640, 0,
+        true, mxfp4_expand, mxfp4_dot, mxfp4_row},
+    [HTP_TYPE_Q4_K] = {640, 640, 0,
+        true, q4_k_expand, q4_k_dot, q4_k_row},
+    [HTP_TYPE_Q5_K] = {768, 768, 0,
+        true, q5_k_expand, q5_k_dot, q5_k_row},
+    [HTP_TYPE_Q6_K] = {896, 896, 0,
+        false, q6_k_expand, q6_k_dot, q6_k_row},
+    [HTP_TYPE_Q1_0] = {576, 640, 2,
+        false, q1_0_expand, q1_0_dot, q1_0_row},
+    [HTP_TYPE_Q2_0] = {576, 640, 1,
+        false, q2_0_expand, q2_0_dot, q2_0_row},
+    [HTP_TYPE_Q2_K] = {336, 384, 0,
+        false, q2_k_expand, q2_k_dot, q2_k_row},
+    [HTP_TYPE_Q3_K] = {512, 512, 0,
+        false, q3_k_expand, q3_k_dot, q3_k_row},
+    [HTP_TYPE_IQ2_XXS] = {264, 384, 0,
+        false, iq2_xxs_expand, iq2_xxs_dot, iq2_xxs_row},
+    [HTP_TYPE_NVFP4] = {576, 640, 0,
+        true, nvfp4_expand, nvfp4_dot, nvfp4_row},
 };
 
 void weight_format_prefetch(const struct tensor *t) {

@@ -133,8 +133,8 @@ static void fetch(struct lane *lane, const struct box *tile, uint32_t side) {
     fetch_part(lane->dma, lane->buffers.factors[side], vectors, job->post, per_token);
     if (job->comb)
         fetch_part(lane->dma, lane->buffers.factors[side] + 4 * STREAMS,
-                   (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} },
-                   job->comb, (struct box){ {0, 0, tile->first[1], 0}, {STREAMS, STREAMS, tile->count[1], 1} });
+                   (struct strides){ {4, 4 * STREAMS, VECTOR_BYTES} }, job->comb,
+                   (struct box){ {0, 0, tile->first[1], 0}, {STREAMS, STREAMS, tile->count[1], 1} });
 }
 
 ALWAYS_INLINE HVX_Vector mix(const uint8_t *streams, uint32_t pitch, uint32_t i, const HVX_Vector by[STREAMS]) {

@@ -402,8 +402,8 @@ struct flight {
 /* The tiles of 32 dimensions form a run along the keys. */
 static inline uint32_t value_run_bytes(const struct job *job) { return job->BK / TILE_SIDE * TILE_BYTES; }
 
-/* The rule says which keys a query sees: those that `causal` allows. It works on
- * ranges, so it also tells whether a whole block is kept, or none of it. */
+/* The rule says which keys a query sees: those that `causal` allows.
+ * It works on ranges, so it also tells whether a whole block is kept, or none of it. */
 
 static inline bool has_rule(const struct job *job) { return job->causal; }
 
@@ -1042,8 +1042,8 @@ static struct statistics hmx_softmax(const struct unit *unit, const struct block
                                      struct sight sight, uint8_t *scores) {
     const struct job *job = unit->job;
     uint8_t *wide = unit->buffers.wide_scores;
-    struct span all = sight.visible, narrow = job->logit_softcap != 0 ? (struct span){all.first, all.first} :
-        sight.clear;
+    const bool adjusts_all = job->logit_softcap != 0;
+    struct span all = sight.visible, narrow = adjusts_all ? (struct span){all.first, all.first} : sight.clear;
     HVX_Vector maximum = splat_f32(LOWEST_MAXIMUM * SCORE_UNIT), sum = Q6_V_vzero();
     uint32_t n_before = narrow.first - all.first, n_narrow = narrow.end - narrow.first, after = narrow.end - all.first;
 
@@ -1762,7 +1762,8 @@ static void check_scores(const struct unit *unit, uint32_t tile) {
     const struct job *job = unit->job;
     const struct statistics total = load_statistics(unit->buffers.statistics, tile);
     const bool in_f16 = job->path == PATH_HMX && job->PARTS == 1;
-    const HVX_Vector size = job->mask ? f32_max(total.maximum, Q6_V_vzero()) : f32_abs(total.maximum);
+    const bool is_biased = job->mask;
+    const HVX_Vector size = is_biased ? f32_max(total.maximum, Q6_V_vzero()) : f32_abs(total.maximum);
     HVX_VectorPred beyond = bits_above(size, bits_of(in_f16 ? F16_GREATEST - 1 : 0x1p120f));
     beyond =
         Q6_Q_or_QQ(Q6_Q_and_QQn(beyond, bits_above(total.maximum, bits_of(LOWEST_MAXIMUM / 2))), f32_is_nan(total.sum));

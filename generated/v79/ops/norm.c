@@ -43,7 +43,7 @@ static status derive_sizes(struct job *job) {
     job->OPERANDS = 1;
     job->ROW = job->C;
     job->ROW_COUNT = job->batch_3 * job->batch_2 * job->R;
-    job->SCRATCH = 11520;
+    job->SCRATCH = 12544;
     job->STAGING = 0;
     return HTP_STATUS_OK;
 }
@@ -159,12 +159,14 @@ static void compute_norm_2(const struct panel *p) {
 static void settle_2(const struct panel *p) {
     const struct job *job = p->job;
     uint8_t *row_values = p->scratch, *partials = p->scratch + ROW_VALUES * VECTOR_BYTES;
+    HVX_Vector v_C = splat_f32((float)job->C);
+    HVX_Vector v_from_truth = f32_from_truth(f32_greater(v_C, splat_f32(1.0f)));
     HVX_Vector v_row_length = splat_f32((float)job->out->ne[0]);
     HVX_Vector v_reciprocal = f32_reciprocal(v_row_length);
     HVX_Vector v_eps = splat_f32(job->eps);
     HVX_Vector v_sum_2 = fold_sums(partials + 0 * PARTIAL_BYTES, p->at.rows);
-    HVX_Vector v_rsqrt = f32_rsqrt(f32_madd(v_sum_2, v_reciprocal, v_eps));
-    store_at(row_values, 1, v_rsqrt);
+    HVX_Vector v_mul_4 = f32_mul(v_from_truth, f32_rsqrt(f32_madd(v_sum_2, v_reciprocal, v_eps)));
+    store_at(row_values, 1, v_mul_4);
 }
 
 static void compute_norm_3(const struct panel *p) {
@@ -174,14 +176,14 @@ static void compute_norm_3(const struct panel *p) {
         const uint8_t *in_0 = p->in[0] + r * p->in_pitch[0];
         uint8_t *out = p->out + r * p->pitch;
         HVX_Vector v_mul = broadcast_word(load_at(row_values, 0), r);
-        HVX_Vector v_rsqrt = broadcast_word(load_at(row_values, 1), r);
+        HVX_Vector v_mul_4 = broadcast_word(load_at(row_values, 1), r);
         uint32_t first = 0;
         NO_UNROLL for (; first + 4 <= columns / F32_LANES; first += 4) {
             HVX_Vector results[4];
             UNROLL for (uint32_t u = 0, i = first; u < 4; u++, i++) {
                 HVX_Vector v_a = load_at(in_0, i);
                 HVX_Vector v_centred = f32_sub(v_a, v_mul);
-                HVX_Vector v_out = f32_mul(v_centred, v_rsqrt);
+                HVX_Vector v_out = f32_mul(v_centred, v_mul_4);
                 results[u] = v_out;
             }
             UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -190,7 +192,7 @@ static void compute_norm_3(const struct panel *p) {
         NO_UNROLL for (uint32_t i = first; i * F32_LANES < columns; i++) {
             HVX_Vector v_a = load_at(in_0, i);
             HVX_Vector v_centred = f32_sub(v_a, v_mul);
-            HVX_Vector v_out = f32_mul(v_centred, v_rsqrt);
+            HVX_Vector v_out = f32_mul(v_centred, v_mul_4);
             store_at(out, i, v_out);
         }
     }
