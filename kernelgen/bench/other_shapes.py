@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from kernelgen.bench.cases import SHAPES, BenchCase
-from kernelgen.dtypes import DTYPES
+from kernelgen.dtypes import DTYPES, Array
 from kernelgen.plan.formats import FORMATS
 from kernelgen.spec.load import load_specs, select
 from kernelgen.verify import listed, moves
@@ -38,7 +38,7 @@ def _products() -> list[BenchCase]:
 
 
 def _copy(dtype: type, shape: tuple[int, int], transposed: bool, rng: np.random.Generator) -> Problem:
-    whole = rng.standard_normal(shape).astype(dtype)
+    whole: Array = rng.standard_normal(shape).astype(dtype)
     a = whole.T if transposed else whole[:, 1:]
     return Problem((a, np.empty(a.shape, dtype)), {}, exact(a), 0)
 

@@ -60,8 +60,8 @@ def read_buffers(vtcm: Table, names: list[str]) -> tuple[Buffer, ...]:
 def check_sides(spec: Table, common: Sequence[Buffer], routes: Sequence[Route]) -> None:
     """All the buffers of one name are one field in C."""
     doubles = {buffer.name: buffer.double for buffer in common}
-    for route, buffer in ((route, buffer) for route in routes for buffer in route.buffers):
-        if doubles.setdefault(buffer.name, buffer.double) != buffer.double:
+    for route in routes:
+        for buffer in (b for b in route.buffers if doubles.setdefault(b.name, b.double) != b.double):
             raise spec.table("paths").table(route.name).table("vtcm").error(buffer.name, "is double only on some paths")
 
 

@@ -99,12 +99,9 @@ def cases(spec: Spec) -> Iterator[Case]:
             partial(make, name, index, (2, 90, width), 70),
             (name, index) == ("f16", np.int64),
         )
-    for name, shape, count in (
-        ("single words", (301, 33, 1), 7),
-        ("one element", (1, 1, 1), 1),
-        ("empty", (1, 2, 0), 1),
-    ):
-        yield Case(name, partial(make, "f32", np.int32, shape, count))
+    yield Case("single words", partial(make, "f32", np.int32, (301, 33, 1), 7))
+    yield Case("one element", partial(make, "f32", np.int32, (1, 1, 1), 1))
+    yield Case("empty", partial(make, "f32", np.int32, (1, 2, 0), 1))
     yield Case("rows longer than VTCM", partial(make, "q8_0", np.int32, (1, 4, 20032), 2), vtcm=64 << 10)
 
 

@@ -302,12 +302,17 @@ static void resample_row(const struct lane *lane, struct source patch, uint32_t 
     uint8_t *restrict gathered = taps == 1 ? out : lane->buffers.gathered;
     for (uint32_t i = 0; i < vectors * taps; i++)
         gather_at(gathered, i, patch, Q6_Vw_vadd_VwVw(load_at(table, 2 * i), splat_u32(start)));
-    for (uint32_t i = 0, at = 0; taps > 1 && i < vectors; i++) {
-        HVX_Vector sum = Q6_V_vzero();
-        for (uint32_t t = 0; t < taps; t += 2, at += 2)
-            sum = f32_add(sum, f32_blend(load_at(gathered, at), load_at(table, 2 * at + 1), load_at(gathered, at + 1),
-                                         load_at(table, 2 * at + 3)));
-        store_at(out, i, sum);
+    for (uint32_t first = 0; taps > 1 && first < vectors; first += 4) {
+        HVX_Vector sums[4] = {Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero()};
+        NO_UNROLL for (uint32_t t = 0; t < taps; t += 2) {
+            UNROLL for (uint32_t u = 0; u < 4; u++) {
+                const uint32_t at = min_u32(first + u, vectors - 1) * taps + t;
+                sums[u] = f32_add(sums[u], f32_blend(load_at(gathered, at), load_at(table, 2 * at + 1),
+                                                     load_at(gathered, at + 1), load_at(table, 2 * at + 3)));
+            }
+        }
+        UNROLL for (uint32_t u = 0; u < 4; u++)
+            store_at(out, min_u32(first + u, vectors - 1), sums[u]);
     }
 }
 
