@@ -22,7 +22,7 @@ from kernelgen.run.tensors import Quantized
 from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
 from kernelgen.timing import roofline
-from kernelgen.verify.case import Problem, nmse
+from kernelgen.verify.case import Problem, exact, nmse
 
 THEIR_BOUND = 5e-4  # What llama.cpp's own tests allow.
 SPEEDS = {"HMX x0.5": (0.5, 1), "HMX x2": (2, 1), "DDR x0.5": (1, 0.5), "DDR x2": (1, 2)}
@@ -75,7 +75,7 @@ def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem
         for name, value in counts.items()
         if name not in ("regions", "mappings_made", "vtcm_acquisitions", "vtcm_held")
     }
-    counts["nmse"] = nmse(result, problem.want)
+    counts["nmse"] = nmse(exact(result), problem.want)
     if not counts["nmse"] <= (problem.bound if image.strict else THEIR_BOUND):
         whose = "our" if image.strict else "llama.cpp's"
         raise BuildError(

@@ -25,6 +25,7 @@ class View:
     memory: bytes
     contiguous: bool
     is_weight: bool
+    dense_axis: int  # Its elements have no gaps. A view can be made only with this axis first.
 
 
 class Earlier:
@@ -99,8 +100,12 @@ class _Ggml:
         whole = ne if view.contiguous else [c_int64(n) for n in (view.elements, 1, 1, 1)]
         tensor = self.call("new_tensor_4d", context, view.type, *whole)
         stored.append((tensor, view.memory))
-        strides = [c_size_t(n) for n in (*view.nb[1:], 0)]
-        return tensor if view.contiguous else self.call("view_4d", context, tensor, *ne, *strides)
+        if view.contiguous:
+            return tensor
+        axes = [view.dense_axis, *(0 if axis == view.dense_axis else axis for axis in (1, 2, 3))]
+        strides = [c_size_t(view.nb[axis]) for axis in axes[1:]]
+        tensor = self.call("view_4d", context, tensor, *(ne[axis] for axis in axes), *strides, c_size_t(0))
+        return self.call("permute", context, tensor, *axes) if view.dense_axis else tensor
 
     def _compute(self, context: c_void_p, result: c_void_p) -> tuple[bytes, dict[str, Any]] | None:
         if not self.call("backend_supports_op", self.backend, result, returns=c_bool):

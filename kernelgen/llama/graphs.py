@@ -34,7 +34,10 @@ def _parameters(op: str) -> list[tuple[str, str]]:
 def _view(operand: Operand, is_weight: bool) -> View:
     elements = operand.memory.size // operand.dtype.block_bytes * operand.dtype.block_elements
     number = pinned_abi()[operand.dtype.constant]
-    return View(number, operand.ne, operand.nb, elements, operand.memory.tobytes(), operand.contiguous, is_weight)
+    if operand.dtype.block_bytes not in operand.nb:
+        raise KernelError("ggml cannot make a view that has gaps along every axis")
+    dense_axis, memory = operand.nb.index(operand.dtype.block_bytes), operand.memory.tobytes()
+    return View(number, operand.ne, operand.nb, elements, memory, operand.contiguous, is_weight, dense_axis)
 
 
 def _hadamard(a: View) -> list[Step]:

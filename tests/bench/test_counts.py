@@ -53,6 +53,11 @@ def test_a_model_has_no_ratio_if_one_of_its_ops_has_none():
     assert [line.split()[-1] for line in model_table(outcomes).splitlines()[2:]] == ["-", "1.50"]
 
 
+def test_a_quantised_result_is_checked_too():
+    (outcome,) = json.loads(kernelgen("bench", "set_rows", "--cases", "q8_0", "--json").stdout)
+    assert 0 < outcome["kernelgen"]["nmse"] < 1e-4
+
+
 def test_trace_and_profile(tmp_path):
     done = kernelgen(
         "bench", "flash_attn_ext", "--cases", "32/8 heads of 64, 1 x 4096", "--profile", "--trace", tmp_path
@@ -67,6 +72,14 @@ def test_trace_and_profile(tmp_path):
 def test_llama_cpp_has_a_figure_for_windows_and_fused_graphs(op):
     (outcome,) = json.loads(kernelgen("bench", op, "--against", "llama.cpp", "--json").stdout)
     assert outcome["llama.cpp"]["ddr_bytes"] < 1.2 * outcome["kernelgen"]["ddr_bytes"]  # Or else it did not fuse.
+
+
+@pytest.mark.slow
+def test_llama_cpp_is_given_a_transposed_view_as_one():
+    (outcome,) = json.loads(
+        kernelgen("bench", "cpy", "--cases", "transposed", "--against", "llama.cpp", "--json").stdout
+    )
+    assert outcome["llama.cpp"]["nmse"] == 0
 
 
 @pytest.mark.slow
