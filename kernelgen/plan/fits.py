@@ -15,6 +15,10 @@ def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -
         return tuple(float(c) for c in mpmath.lu_solve(powers, mpmath.matrix([function(x) for x in nodes])))
 
 
+def _in_q30(coefficients: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(round(c * 2**30) for c in coefficients)
+
+
 def _pieces_of_exp2() -> tuple[int, ...]:
     """For each power, from the highest: its coefficient in eight cubics for 2^f - 1, in units of 2^-28.
     Each is exact at its ends. Half a unit of the result is added, so that it is rounded."""
@@ -46,6 +50,8 @@ def fits() -> dict[str, tuple[float, ...]]:
         "log_erfc": _fit(lambda x: mpmath.log(mpmath.erfc(x + 1)), 0, 3, 9),
         "sin_over_x": _fit(lambda s: mpmath.sin(root(s)) / root(s), 0, 0.617, 3),
         "cos": _fit(lambda s: mpmath.cos(root(s)), 0, 0.617, 4),
+        "sin_over_eighths": _in_q30(_fit(lambda s: mpmath.sinpi(root(s) / 4) / root(s), 0, 1, 3)),
+        "cos_of_eighths": _in_q30(_fit(lambda s: mpmath.cospi(root(s) / 4), 0, 1, 4)),
         "inverse_turn": _words_of_inverse_turn(),
         "inverse_of_one_plus": _fit(lambda x: 1 / (1 + x), 0, 1, 3),
         "exp2_bits": tuple(round(c) for c in bend),

@@ -48,8 +48,8 @@ def rope_ext(
     beta_fast: float = 32, beta_slow: float = 1, sections: Sequence[int] = (0, 0, 0, 0), n_offs: int = 0,
     as_ggml: bool = False,
 ) -> Array:  # fmt: skip
-    """With `as_ggml`, angles are found as ggml's CPU code finds them: by repeated multiplication in f32."""
-    x, tokens = four_axes(a), four_axes(a).shape[1]
+    """With `as_ggml` it works as ggml's CPU code does: in f32, with angles from repeated multiplication."""
+    x, tokens = four_axes(a).astype(np.float32 if as_ggml else np.float64), four_axes(a).shape[1]
     pairs = np.arange(n_dims if mode == VISION else n_dims // 2)
     section, power = _sections(pairs, mode, sections)
     start = positions.reshape(-1)[section * tokens + np.arange(tokens)[:, None]]
@@ -69,7 +69,7 @@ def rope_ext(
         mix = (1 - np.clip((pairs - low) / max(0.001, high - low), 0, 1)) * ext_factor
         attn_factor *= 1 + 0.1 * np.log(1 / freq_scale)
     theta = theta * (freq_scale * (1 - mix) + mix).astype(theta.dtype)
-    cos, sin = (attn_factor * f(theta).astype(np.float64)[:, None] for f in (np.cos, np.sin))
+    cos, sin = ((attn_factor * f(theta)).astype(x.dtype)[:, None] for f in (np.cos, np.sin))
     first = n_offs + 2 * pairs if mode == NORMAL else n_offs + pairs
     second = first + (1 if mode == NORMAL else len(pairs))
     out = x.copy()
@@ -77,7 +77,7 @@ def rope_ext(
         x[..., first] * cos - x[..., second] * sin,
         x[..., first] * sin + x[..., second] * cos,
     )
-    return (out.astype(np.float32).astype(np.float64) if as_ggml else out).reshape(a.shape)
+    return out.astype(np.float64).reshape(a.shape)
 
 
 def hadamard(a: Array) -> Array:

@@ -11,9 +11,6 @@ from kernelgen.references.rows import rope_ext
 from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, rounded_bound
 
-# In a head of one pair ggml's angles are exact, and a few elements may by chance have no error at all.
-LEAST_BOUND = 1e-13
-
 
 @dataclass(frozen=True)
 class Rotation:
@@ -35,9 +32,7 @@ class Rotation:
             rope_ext(exact(a), positions, factors, **scalars, as_ggml=as_ggml) for as_ggml in (False, True)
         )
         tensors = (as_view(a, rng) if self.views else a, positions, factors)
-        return Problem(
-            tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], max(4 * nmse(by_ggml, want), LEAST_BOUND))
-        )
+        return Problem(tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], 4 * nmse(by_ggml, want)))
 
 
 _YARN = {"n_ctx_orig": 4096, "freq_scale": 0.25, "ext_factor": 0.75, "attn_factor": 1.25}
@@ -49,6 +44,7 @@ _CASES = {
     "the first vectors of each head": Rotation((1, 5, 3, 256), {"mode": 2, "n_dims": 64}),
     "one head": Rotation((2, 70, 1, 64), views=True),
     "one pair": Rotation((1, 1, 1, 2)),
+    "heads of one pair": Rotation((1, 300, 2, 2)),
     "empty": Rotation((0, 3, 2, 8)),
     "normal, part of each head": Rotation(scalars={"n_dims": 20}),
     "frequency factors": Rotation(scalars={"freq_base": 500000}, factors=True, last_position=131072),

@@ -241,9 +241,47 @@ ALWAYS_INLINE HVX_Vector turn_of(HVX_Vector size) {
     return Q6_Vw_vadd_VwVw(u32_multiply(window[0], m), carried);
 }
 
-/* The sine in `lo` and the cosine in `hi`, of `quarters` (in the top two bits) and r radians. */
-ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r) {
-    HVX_Vector square = f32_mul(r, r);
+/* Turns a sine and a cosine on by `quarters`, which are in the top two bits. The sine is in `lo`. */
+ALWAYS_INLINE struct two_vectors turned_by(HVX_Vector quarters, HVX_Vector s, HVX_Vector c) {
+    HVX_VectorPred swapped = bits_above(Q6_V_vand_VV(quarters, splat_u32(1 << 30)), 0);
+    return (struct two_vectors){Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, c, s), f32_sign(quarters)),
+                                Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c),
+                                             f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
+}
+
+ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) {
+    return Q6_V_vand_VV(Q6_Vw_vadd_VwVw(turn, splat_u32(1 << 29)), splat_u32(3u << 30));
+}
+
+/* x / 2^30, for x that is not negative. */
+ALWAYS_INLINE HVX_Vector f32_of_q30(HVX_Vector x) {
+    return Q6_Vw_vmax_VwVw(Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(x), splat_u32(30 << 23)), Q6_V_vzero());
+}
+
+/* In fixed point, so that each is rounded once. The error is absolute, as the turn's own is. */
+ALWAYS_INLINE struct two_vectors sin_cos_of_turn(HVX_Vector turn) {
+    HVX_Vector eighths = Q6_Vw_vasl_VwR(turn, 2), square = q31_multiply(eighths, eighths);
+    HVX_Vector s = splat_u32(0xFFFF6932);
+    s = Q6_Vw_vadd_VwVw(q31_multiply_roughly(s, square), splat_u32(0x0028CBD8));
+    s = Q6_Vw_vadd_VwVw(q31_multiply(s, square), splat_u32(0xFAD5111A));
+    s = Q6_Vw_vadd_VwVw(q31_multiply(s, square), splat_u32(0x3243F6A6));
+
+    HVX_Vector c = splat_u32(0x00000ECE);
+    c = Q6_Vw_vadd_VwVw(q31_multiply_roughly(c, square), splat_u32(0xFFFAA8EA));
+    c = Q6_Vw_vadd_VwVw(q31_multiply(c, square), splat_u32(0x0103C1DC));
+    c = Q6_Vw_vadd_VwVw(q31_multiply(c, square), splat_u32(0xEC42C339));
+    c = Q6_Vw_vadd_VwVw(q31_multiply(c, square), splat_u32(0x40000000));
+
+    s = f32_of_q30(Q6_Vw_vabs_Vw(q31_multiply(s, eighths)));
+    return turned_by(nearest_quarter(turn), Q6_V_vor_VV(s, f32_sign(eighths)), f32_of_q30(c));
+}
+
+ALWAYS_INLINE struct two_vectors f32_sin_cos(HVX_Vector x) {
+    HVX_Vector size = f32_abs(x);
+    HVX_VectorPred is_small = bits_below(size, bits_of(0.785f)), unbounded = bits_above(size, F32_INFINITY - 1);
+    HVX_Vector turn = Q6_V_vand_QnV(is_small, turn_of(size)), quarters = nearest_quarter(turn);
+    HVX_Vector past = f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(turn, quarters)), splat_f32(1.46291808e-9f));
+    HVX_Vector r = Q6_V_vmux_QVV(is_small, size, past), square = f32_mul(r, r);
     hvx_qf32 s_at = product(square, splat_f32(1));
     hvx_qf32 s_sum = Q6_Vqf32_vadd_Vqf32Vsf(product(square, splat_f32(-0.00019503823f)),
                                splat_f32(0.0083320355f));
@@ -259,30 +297,7 @@ ALWAYS_INLINE struct two_vectors sin_cos_near(HVX_Vector quarters, HVX_Vector r)
     c_sum = qf32_madd(c_sum, c_at, splat_f32(1.0f));
 
     HVX_Vector c = to_f32(c_sum);
-    s = f32_mul(s, r);
-    HVX_VectorPred swapped = bits_above(Q6_V_vand_VV(quarters, splat_u32(1 << 30)), 0);
-    return (struct two_vectors){Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, c, s), f32_sign(quarters)),
-                                Q6_V_vxor_VV(Q6_V_vmux_QVV(swapped, s, c),
-                                             f32_sign(Q6_Vw_vadd_VwVw(quarters, splat_u32(1 << 30))))};
-}
-
-ALWAYS_INLINE HVX_Vector nearest_quarter(HVX_Vector turn) {
-    return Q6_V_vand_VV(Q6_Vw_vadd_VwVw(turn, splat_u32(1 << 29)), splat_u32(3u << 30));
-}
-
-ALWAYS_INLINE HVX_Vector past_quarter(HVX_Vector turn) {
-    return f32_mul(Q6_Vsf_equals_Vw(Q6_Vw_vsub_VwVw(turn, nearest_quarter(turn))), splat_f32(1.46291808e-9f));
-}
-
-ALWAYS_INLINE struct two_vectors sin_cos_of_turn(HVX_Vector turn) {
-    return sin_cos_near(nearest_quarter(turn), past_quarter(turn));
-}
-
-ALWAYS_INLINE struct two_vectors f32_sin_cos(HVX_Vector x) {
-    HVX_Vector size = f32_abs(x);
-    HVX_VectorPred is_small = bits_below(size, bits_of(0.785f)), unbounded = bits_above(size, F32_INFINITY - 1);
-    HVX_Vector turn = Q6_V_vand_QnV(is_small, turn_of(size));
-    struct two_vectors wave = sin_cos_near(nearest_quarter(turn), Q6_V_vmux_QVV(is_small, size, past_quarter(turn)));
+    struct two_vectors wave = turned_by(quarters, f32_mul(s, r), c);
     return (struct two_vectors){nan_where(unbounded, Q6_V_vxor_VV(wave.lo, f32_sign(x))),
                                 nan_where(unbounded, wave.hi)};
 }

@@ -304,7 +304,7 @@ ALWAYS_INLINE void turn_halves(struct heads heads, uint32_t i, uint32_t partner,
     }
 }
 
-ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct heads heads, HVX_Vector size) {
+ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct heads heads, float size) {
     const struct job *job = p->job;
     const struct turning turning = turning_of(job);
     const uint8_t *coarse = p->scratch, *fine = p->scratch + job->SCRATCH / 2;
@@ -320,8 +320,9 @@ ALWAYS_INLINE void turn_token(const struct panel *p, uint32_t token, struct head
         struct two_vectors wave = sin_cos_of_turn(Q6_Vw_vadd_VwVw(u32_multiply(position, load_at(coarse, i)), carried));
         HVX_VectorPred second = is_second(job, element, turning.half),
                        turns = bits_below(element, turning.end - turning.first);
-        HVX_Vector cosine = f32_mul(wave.hi, size),
-                   sine = f32_mul(Q6_V_vmux_QVV(second, wave.lo, f32_neg(wave.lo)), size);
+        HVX_Vector cosine = wave.hi, sine = Q6_V_vmux_QVV(second, wave.lo, f32_neg(wave.lo));
+        if (bits_of(size) != bits_of(1)) /* Before v79, even a product with 1 is rounded. */
+            cosine = f32_mul(cosine, splat_f32(size)), sine = f32_mul(sine, splat_f32(size));
         if (in_halves)
             turn_halves(heads, i, i + turning.half / F32_LANES, cosine, sine);
         else if (job->mode == NORMAL)
@@ -346,8 +347,7 @@ static inline bool joins_heads(const struct job *job) {
 static void rotate(const struct panel *p) {
     const struct job *job = p->job;
     const bool joined = p->at.columns > job->C || (job->H == 1 && joins_heads(job));
-    HVX_Vector size =
-        splat_f32(job->attn_factor * (job->ext_factor != 0 ? 1 - 0.0693147181f * log2_of(job->freq_scale) : 1));
+    const float size = job->attn_factor * (job->ext_factor != 0 ? 1 - 0.0693147181f * log2_of(job->freq_scale) : 1);
     if (p->is_first)
         make_tables(p, p->scratch, p->scratch + job->SCRATCH / 2);
     for (uint32_t token = 0; token < (joined ? p->at.rows : 1); token++)
