@@ -49,8 +49,8 @@ ALWAYS_INLINE struct two_vectors step(uint8_t *restrict state, uint32_t n, const
             if (kind == BY_ROW)
                 decay.lo = decay.hi = broadcast_word(coefficients_from(by.decays, i), u);
             if (kind == BY_RATE)
-                decay = (struct two_vectors){f32_exp_in_range(f32_mul(decay.lo, load_at(by.decays, 2 * (i + u)))),
-                                             f32_exp_in_range(f32_mul(decay.hi, load_at(by.decays, 2 * (i + u) + 1)))};
+                decay = (struct two_vectors){decay_of(f32_mul(decay.lo, load_at(by.decays, 2 * (i + u)))),
+                                             decay_of(f32_mul(decay.hi, load_at(by.decays, 2 * (i + u) + 1)))};
             HVX_Vector input = broadcast_word(inputs, u);
             lo[u] = f32_blend(load_at(state, 2 * u), decay.lo, input, by.value.lo);
             hi[u] = f32_blend(load_at(state, 2 * u + 1), decay.hi, input, by.value.hi);

@@ -1,5 +1,7 @@
 """The recurrent ops, whose chunks of tokens go to HMX in split precision."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from harness import assert_solves, image, npu_for, spec_of
@@ -27,6 +29,24 @@ def test_token_counts_either_side_of_a_chunk(op, rng):
         for tokens in (1, 7, 8, 31, 32, 33, 39, 40, 2048):
             assert_solves(npu, op, problem_of(op, tokens, rng))
             assert (npu.stats.hmx_tiles > 0) == (tokens >= 8)
+
+
+@pytest.mark.parametrize(
+    ("op", "path"),
+    [
+        ("ssm_scan", {}),
+        ("ssm_scan", {"P": 32}),
+        ("ssm_scan", {"P": 8, "N": 16, "RATES": 16}),
+        ("gated_delta_net", {}),
+        ("gated_delta_net", {"N": 32}),
+        ("gated_delta_net", {"N": 32, "G": 32}),
+    ],
+)
+def test_a_slow_decay_does_not_drift(op, path, rng):
+    spec, slow = spec_of(op), (-0.01, -0.001)
+    spec = replace(spec, samples={**spec.samples, "A": slow, "g": slow})
+    with npu_for(op) as npu:
+        assert_solves(npu, op, Sample(spec, SHAPES[op] | path | {"T": 1024})(rng))
 
 
 @OPS

@@ -21,10 +21,11 @@ ALWAYS_INLINE void store_lanes(uint8_t *row, struct two_vectors x) {
 void state_load(uint8_t *state, const uint8_t *rows, uint32_t lanes, uint32_t n);
 void state_save(uint8_t *rows, const uint8_t *state, uint32_t lanes, uint32_t n);
 
-/* 1 + x for small x, to the nearest, which qfloat would not give before v79. Steps below 1 are half as large. */
+/* 1 + x for small x, to the nearest, which qfloat would not give before v79. Steps below 1 are half as large, and
+ * there the conversion has already rounded up. */
 ALWAYS_INLINE HVX_Vector one_plus(HVX_Vector x) {
     const HVX_Vector quarters = Q6_Vw_equals_Vsf(Q6_Vw_vadd_VwVw(x, splat_u32(26 << 23)));
-    const HVX_Vector below = Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(quarters, splat_u32(2)), 2);
+    const HVX_Vector below = Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(quarters, splat_u32(1)), 2);
     const HVX_Vector above = Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(quarters, splat_u32(4)), 3);
     return Q6_Vw_vadd_VwVw(splat_f32(1), Q6_Vw_vmin_VwVw(below, above));
 }
