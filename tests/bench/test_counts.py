@@ -70,8 +70,9 @@ def test_trace_and_profile(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("op", ["conv_2d_direct", "hadamard", "rms_norm_mul_add", "sigmoid_glu"])
 def test_llama_cpp_has_a_figure_for_windows_and_fused_graphs(op):
-    (outcome,) = json.loads(kernelgen("bench", op, "--against", "llama.cpp", "--json").stdout)
-    assert outcome["llama.cpp"]["ddr_bytes"] < 1.2 * outcome["kernelgen"]["ddr_bytes"]  # Or else it did not fuse.
+    outcomes = json.loads(kernelgen("bench", op, "--against", "llama.cpp", "--json").stdout)
+    traffic = [outcome["llama.cpp"]["ddr_bytes"] / outcome["kernelgen"]["ddr_bytes"] for outcome in outcomes]
+    assert max(traffic) < 1.2  # Or else it did not fuse.
 
 
 @pytest.mark.slow
