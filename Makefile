@@ -10,7 +10,7 @@ test: .venv/installed
 	$(BIN)/pytest -q -n auto
 
 test-slow: .venv/installed
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto --maxschedchunk 1 -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -10,6 +10,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("first"))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

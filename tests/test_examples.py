@@ -13,6 +13,7 @@ def test_smollm2_attention_meets_the_bound_in_every_layer():
 
 
 @pytest.mark.slow
+@pytest.mark.first
 def test_smollm2_runs_in_llama_cpp():
     command = [sys.executable, ROOT / "examples/smollm2_llama.py", "--formats", "Q4_0", "--splits", "row", "tensor"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -16,6 +16,7 @@ SELECTIONS = {
 
 
 @pytest.mark.slow
+@pytest.mark.first
 @pytest.mark.parametrize("sanitizer", SELECTIONS)
 def test_clean_under(sanitizer):
     environment = os.environ | {"KERNELGEN_SANITIZE": sanitizer, "TSAN_OPTIONS": "halt_on_error=1"}

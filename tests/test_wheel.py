@@ -6,7 +6,7 @@ import sysconfig
 import pytest
 from harness import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.first]
 
 
 @pytest.mark.parametrize("source", ["a wheel from the sdist", "git"])
