@@ -18,7 +18,7 @@ from kernelgen.run.images import build_image, image_of
 from kernelgen.run.link import SharedBuffer
 from kernelgen.run.npu import Npu
 from kernelgen.spec.load import load_specs, select
-from kernelgen.verify.case import nmse
+from kernelgen.verify.rule import judge
 
 ROOT = Path(__file__).parents[1]
 ABI = pinned_abi()
@@ -46,7 +46,7 @@ def npu_for(op, arch="v79", on="emu", threads=None, vtcm=8 << 20, devices=1):
 
 def assert_solves(npu, op, problem):
     got = npu.run(op, *problem.tensors, **problem.keywords)
-    assert nmse(got, problem.want) <= problem.bound
+    assert judge(got, problem).error is None
     return got
 
 

@@ -44,7 +44,7 @@ def summary_table(results: Sequence[Result]) -> str:
             r.case,
             "-" if r.nmse is None else f"{r.nmse:.1e}",
             f"{r.bound:.0e}",
-            "ok" if r.passed else f"FAILED: {r.error}",
+            "inconclusive" if r.inconclusive else "ok" if r.passed else f"FAILED: {r.error}",
         )
         for r in results
     ]
@@ -55,13 +55,16 @@ def verify_ops(args: Namespace) -> int:
     """Compare the kernels with float64 references."""
     specs = select(load_specs(args.specs), args.ops)
     results = run_cases(specs, find_arch(args.arch), args.on, named=args.cases, devices=args.devices)
-    passed = sum(result.passed for result in results)
+    failures, inconclusive = [result for result in results if not result.passed], sum(r.inconclusive for r in results)
     if args.json:
         print(json.dumps([asdict(result) for result in results], indent=1))
     else:
+        passed = len(results) - len(failures) - inconclusive
         print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {args.on}, for {args.arch}.")
-    if not args.json and passed < len(results):
-        failure = min((result for result in results if not result.passed), key=lambda result: result.elements)
+        if inconclusive:
+            print(f"{inconclusive} inconclusive: on those inputs, f32's rounding leaves the formula's result open.")
+    if not args.json and failures:
+        failure = min(failures, key=lambda result: result.elements)
         print(f"The smallest failing case is {failure.op}, {failure.case}: {failure.error}")
         options = ["--arch", args.arch, "--on", args.on, *(["--specs", str(args.specs)] if args.specs else [])]
         options += ["--devices", str(args.devices)] * (args.devices > 1)
@@ -69,7 +72,7 @@ def verify_ops(args: Namespace) -> int:
             "To repeat it:",
             shlex.join(["kernelgen", "verify", failure.op, *options, "--cases", failure.case]),
         )
-    return int(passed < len(results))
+    return int(bool(failures))
 
 
 def run_llama(args: Namespace) -> int:

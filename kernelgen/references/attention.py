@@ -27,10 +27,9 @@ def flash_attn_ext(
     scale: float = 1,
     max_bias: float = 0,
     logit_softcap: float = 0,
-    fp16_scores: bool = False,
-    adjust: Callable[[dict[str, Array]], Array] | None = None,
+    adjust: Callable[[dict[str, Array]], tuple[Array, Array]] | None = None,  # Gives scores, and which are kept.
 ) -> Array:
-    """With `fp16_scores`, Q and the scores are rounded as a matrix unit in fp16 must round them."""
+    """The scores are summed in the type of Q and K. What a query does not see never reaches it."""
     q, k, v = four_axes(q), four_axes(k), four_axes(v)
     (batches, heads, rows, _), keys = q.shape, k.shape[2]
     slopes = alibi_slopes(heads, max_bias) if heads else np.ones(0)
@@ -42,9 +41,8 @@ def flash_attn_ext(
             planes = four_axes(mask)
             bias = planes[b % planes.shape[0], h % planes.shape[1], :rows, :keys]
         seen = (bias != -np.inf).any(axis=0)
-        queries = q[b, h] * scale
-        scores = (_to_fp16(queries) if fp16_scores else queries) @ k[kv][seen].T
-        scores = _to_fp16(scores) if fp16_scores else scores
+        scores = (q[b, h] @ k[kv][seen].T * scale).astype(np.float64)
+        hidden = bias[:, seen] == -np.inf
         if logit_softcap:
             scores = logit_softcap * np.tanh(scores / logit_softcap)
         if adjust:
@@ -55,15 +53,19 @@ def flash_attn_ext(
                 "rows": rows,
                 "cols": keys,
             }
-            scores = adjust({"score": scores} | {name: np.asarray(x, np.float64) for name, x in places.items()})
-        scores = np.where(bias[:, seen] == -np.inf, -np.inf, scores + slopes[h] * bias[:, seen])
+            scores, kept = adjust({"score": scores} | {name: np.asarray(x, np.float64) for name, x in places.items()})
+            hidden = hidden | ~kept
+        scores = np.where(hidden, -np.inf, scores + slopes[h] * bias[:, seen])
         sink = -np.inf if sinks is None else float(sinks.reshape(-1)[h])
         top = scores.max(axis=1, keepdims=True, initial=max(sink, -1e300))
         weights = np.exp(scores - top)
         total = weights.sum(axis=1, keepdims=True) + np.exp(sink - top)
-        out[b, :, h] = weights @ v[kv][seen] / np.where(total == 0, 1, total)
+        out[b, :, h] = _weighted(weights, v[kv][seen], hidden) / np.where(total == 0, 1, total)
     return out
 
 
-def _to_fp16(x: Array) -> Array:
-    return x.astype(np.float16).astype(np.float64)
+def _weighted(weights: Array, values: Array, hidden: Array) -> Array:
+    special = ~np.isfinite(values).all(axis=1)
+    terms = np.where(hidden[:, special, None], 0, weights[:, special, None] * values[special])
+    total: Array = weights[:, ~special] @ values[~special] + terms.sum(axis=1)
+    return total

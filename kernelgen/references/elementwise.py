@@ -1,4 +1,4 @@
-"""Unary and binary ops, and gates."""
+"""Unary and binary ops, and gates. Where ggml compares, a NaN fails the comparison here too."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -40,23 +40,23 @@ def add_id(a: Array, b: Array, ids: Array) -> Array:
 UNARY: dict[str, Reference] = {
     "abs": np.abs,
     "ceil": np.ceil,
-    "clamp": lambda a, min, max: np.clip(a, min, max),
+    "clamp": lambda a, min, max: np.fmax(np.fmin(a, max), min),
     "exp": np.exp,
-    "gelu": lambda a: 0.5 * a * (1 + np.tanh(np.sqrt(2 / np.pi) * (a + 0.044715 * a**3))),
+    "gelu": lambda a: np.where(a == -np.inf, 0, a * sigmoid((8 / np.pi) ** 0.5 * (a + 0.044715 * a**3))),
     "gelu_erf": lambda a: 0.5 * a * (1 + erf(a / np.sqrt(2))),
     "gelu_quick": lambda a: a * sigmoid(1.702 * a),
-    "leaky_relu": lambda a, negative_slope: np.maximum(a, 0) + negative_slope * np.minimum(a, 0),
+    "leaky_relu": lambda a, negative_slope: np.fmax(a, 0) + negative_slope * np.fmin(a, 0),
     "log": np.log,
     "neg": np.negative,
-    "relu": lambda a: np.maximum(a, 0),
+    "relu": lambda a: np.fmax(a, 0),
     "scale": lambda a, s, b: a * s + b,
-    "sgn": np.sign,
+    "sgn": lambda a: np.sign(np.nan_to_num(a)),
     "sigmoid": sigmoid,
     "silu": lambda a: a * sigmoid(a),
     "softplus": lambda a: np.logaddexp(0, a),
     "sqr": np.square,
     "sqrt": np.sqrt,
-    "step": lambda a: np.heaviside(a, 0),
+    "step": lambda a: 1.0 * (a > 0),
     "tanh": np.tanh,
 }
 
@@ -75,7 +75,7 @@ REFERENCES: dict[str, Reference] = UNARY | {
     "geglu": _gated_by("gelu"),
     "geglu_erf": _gated_by("gelu_erf"),
     "geglu_quick": _gated_by("gelu_quick"),
-    "reglu": _gated_by("relu"),
+    "reglu": _gate(lambda gate, up: np.where(gate > 0, gate * up, 0)),
     "sigmoid_glu": _gated_by("sigmoid"),
     "swiglu_clamp": _gate(lambda g, up, limit: UNARY["silu"](np.minimum(g, limit)) * np.clip(up, -limit, limit)),
     "swiglu_oai": _gate(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,12 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "tanh": np.tanh, "sigmoid": sigmoid, "erf": erf,
     "sin": np.sin, "cos": np.cos, "floor": np.floor, "//": np.floor_divide, "%": np.mod,
 }  # fmt: skip
-_REDUCTIONS: dict[str, Callable[..., object]] = {"sum": np.sum, "mean": np.mean, "amax": np.max, "amin": np.min}
+_REDUCTIONS: dict[str, Callable[..., object]] = {
+    "sum": np.sum,
+    "mean": lambda x, **along: np.sum(x, **along) / np.float64(x.shape[-1]),
+    "amax": partial(np.max, initial=-np.inf),
+    "amin": partial(np.min, initial=np.inf),
+}
 
 
 def apply(function: str, args: Sequence[Array]) -> Array:
@@ -52,4 +58,7 @@ def evaluate_formula(
 
     for name, expr in definitions:
         values[name] = evaluate(expr)
-    return np.broadcast_to(values["out"], shape)
+    out = values["out"]
+    return np.broadcast_to(
+        out, (*shape[:-1], 1) if out.shape[-1:] == (1,) and not shape[-1] else shape
+    )  # Empty rows have sums.

@@ -1,6 +1,6 @@
 import numpy as np
 
-from kernelgen.dtypes import Array
+from kernelgen.dtypes import Array, DType
 from kernelgen.references.attention import four_axes
 
 
@@ -17,3 +17,14 @@ def mul_mat_id(w: Array, x: Array, ids: Array) -> Array:
         token, slot = np.nonzero(ids == expert)
         out[token, slot] = x[token, slot % x.shape[1]] @ w[expert].T
     return out
+
+
+def activations_in_ggml(x: Array, weights: DType) -> Array:
+    """ggml's CPU code gives the activations the weights' type, or else 8 bits with a scale for each block."""
+    if weights.numpy:
+        return x.astype(weights.numpy).astype(np.float32)
+    size = 256 if weights.block_elements == 256 else 32
+    blocks = x.astype(np.float32).reshape(-1, size)
+    scales = np.abs(blocks).max(axis=1, keepdims=True) / np.float32(127)
+    codes = np.rint(np.divide(blocks, scales, out=np.zeros_like(blocks), where=scales != 0))
+    return np.reshape(codes * (scales if size == 256 else scales.astype(np.float16)), x.shape)

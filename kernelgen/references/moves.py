@@ -38,7 +38,7 @@ def top_k_mask(mask: Array, top_k: Array, score: Array | None, blocks: Array | N
 
 
 REFERENCES: dict[str, Reference] = {
-    "argmax": lambda a: a.shape[-1] - 1 - np.argmax(a[..., ::-1], axis=-1),
+    "argmax": lambda a: a.shape[-1] - 1 - np.argmax(np.fmax(a, -np.inf)[..., ::-1], axis=-1),
     "concat": lambda a, b, dim: np.concatenate([a, b], axis=3 - dim),
     "diag": lambda a: np.where(np.eye(a.shape[-1]), four_axes(a), 0),
     "fill": lambda a, c: np.full_like(a, c),

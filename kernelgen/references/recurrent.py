@@ -61,7 +61,7 @@ def dsv4_hc_post(x: Array, residual: Array, post: Array, comb: Array | None) -> 
 
 
 def lightning_indexer(q: Array, k: Array, weights: Array, mask: Array) -> Array:
-    out = np.einsum("sthk,sth->stk", np.maximum(q @ k.transpose(0, 2, 3, 1), 0), weights[:, 0])[:, None]
+    out = np.einsum("sthk,sth->stk", np.fmax(q @ k.transpose(0, 2, 3, 1), 0), weights[:, 0])[:, None]
     return np.add(out, repeated(mask, out))  # type: ignore[no-any-return]
 
 
@@ -74,5 +74,5 @@ REFERENCES: dict[str, Reference] = {
     "solve_tri": solve_tri,
     "ssm_conv": ssm_conv,
     "ssm_scan": ssm_scan,
-    "sum": np.sum,
+    "sum": lambda a: a.sum(dtype=np.float64),
 }

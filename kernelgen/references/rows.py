@@ -11,10 +11,16 @@ from kernelgen.references.elementwise import Reference, repeated
 NORMAL, MULTI, VISION, INTERLEAVED = 0, 8, 24, 40
 
 
+def _sums(a: Array) -> Array:
+    """ggml adds in double precision."""
+    sums: Array = a.sum(axis=-1, keepdims=True, dtype=np.float64).astype(a.dtype)
+    return sums
+
+
 def rms_norm(
     a: Array, gain: Array | None = None, residual: Array | None = None, *, eps: float, scale: float = 0
 ) -> Array:
-    normed: Array = a / np.sqrt(np.mean(a * a, axis=-1, keepdims=True) + eps) * (scale or 1)
+    normed: Array = a / np.sqrt(_sums(a * a) / a.shape[-1] + eps) * (scale or 1)
     return normed * (1 if gain is None else repeated(gain, a)) + (0 if residual is None else residual)
 
 
@@ -24,7 +30,7 @@ def soft_max_ext(
     scores = four_axes(a) * scale
     if mask is not None:
         bias = repeated(four_axes(mask)[:, :, : scores.shape[2]], scores)
-        scores = scores + alibi_slopes(scores.shape[1], max_bias)[:, None, None] * bias
+        scores = scores + alibi_slopes(scores.shape[1], max_bias).astype(a.dtype)[:, None, None] * bias
     sink = -np.inf if sinks is None else sinks.reshape(-1, 1, 1)
     top = np.maximum(scores.max(axis=-1, keepdims=True), sink)
     weights = np.exp(scores - top)
@@ -82,17 +88,17 @@ def rope_ext(
 
 def hadamard(a: Array) -> Array:
     index = np.arange(a.shape[-1])
-    transformed: Array = a @ (-1.0) ** np.bitwise_count(index[:, None] & index) / np.sqrt(len(index))
+    transformed: Array = a @ ((-1.0) ** np.bitwise_count(index[:, None] & index) / np.sqrt(len(index))).astype(a.dtype)
     return transformed
 
 
 REFERENCES: dict[str, Reference] = {
-    "norm": lambda a, eps: (a - a.mean(axis=-1, keepdims=True)) / np.sqrt(a.var(axis=-1, keepdims=True) + eps),
-    "l2_norm": lambda a, eps: a / np.maximum(np.linalg.norm(a, axis=-1, keepdims=True), eps),
+    "norm": lambda a, eps: rms_norm(a - (_sums(a) / a.shape[-1]), eps=eps),
+    "l2_norm": lambda a, eps: a / np.fmax(np.sqrt(_sums(a * a)), eps),
     "hadamard": hadamard,
     "rms_norm": rms_norm,
     "rms_norm_mul": rms_norm,
     "rms_norm_mul_add": rms_norm,
-    "sum_rows": lambda a: a.sum(axis=-1, keepdims=True),
+    "sum_rows": _sums,
     "soft_max_ext": soft_max_ext,
 }

@@ -13,10 +13,10 @@ NEAREST, BICUBIC, ALIGN_CORNERS, ANTIALIAS = 0, 2, 1 << 8, 1 << 9
 Sizes = Sequence[int]
 
 
-def _windows(x: Array, kernel: Sizes, strides: Sizes, pads: Sizes, dilations: Sizes, padding: float = 0) -> Array:
+def _windows(x: Array, kernel: Sizes, strides: Sizes, pads: Sizes, dilations: Sizes) -> Array:
     """Over the last axes: [..., place of the window, place in it]."""
     n = len(kernel)
-    padded = np.pad(x, [(0, 0)] * (x.ndim - n) + [(p, p) for p in pads], constant_values=padding)
+    padded = np.pad(x, [(0, 0)] * (x.ndim - n) + [(p, p) for p in pads])
     spans = tuple(d * (k - 1) + 1 for k, d in zip(kernel, dilations, strict=True))
     views: Array = sliding_window_view(padded, spans, tuple(range(-n, 0)))
     return views[tuple(slice(None, None, step) for step in (*[1] * (x.ndim - n), *strides, *dilations))]
@@ -55,44 +55,54 @@ def im2col_3d(w: Array, x: Array, IC: int, **scalars: int) -> Array:
     return _rows(_under(w, x.reshape(len(x) // IC, IC, *x.shape[1:]), 3, scalars), 3)
 
 
+def _maxima(x: Array, *window: Sizes) -> Array:
+    """In ggml a NaN takes the place of the maximum, and the next tap takes its place."""
+    taps, inside = (
+        _windows(a, *window).reshape(*_windows(a, *window).shape[: x.ndim], -1) for a in (x, np.ones_like(x))
+    )
+    most = np.full(taps.shape[:-1], np.finfo(np.float32).min, x.dtype)
+    for tap, counts in zip(np.moveaxis(taps, -1, 0), np.moveaxis(inside, -1, 0), strict=True):
+        most = np.where((tap < most) | (counts == 0), most, tap)
+    return most
+
+
 def pool_1d(x: Array, op: int, k0: int, s0: int, p0: int) -> Array:
     """An average is over the elements that lie inside the row."""
-    windows = _windows(x, [k0], [s0], [p0], [1], np.nan)
-    out: Array = (np.nanmean if op else np.nanmax)(windows, axis=-1)
-    return out
+    window = ([k0], [s0], [p0], [1])
+    sums, counts = (_windows(a, *window).sum(axis=-1) for a in (x, np.ones_like(x)))
+    return sums / np.maximum(counts, 1) if op else _maxima(x, *window)
 
 
 def pool_2d(x: Array, op: int, k0: int, k1: int, s0: int, s1: int, p0: int, p1: int) -> Array:
-    windows = _windows(x, [k1, k0], [s1, s0], [p1, p0], [1, 1], 0 if op else -np.inf)
-    out: Array = (np.mean if op else np.max)(windows, axis=(-2, -1))
-    return out
+    window = ([k1, k0], [s1, s0], [p1, p0], [1, 1])
+    return np.asarray(_windows(x, *window).mean(axis=(-2, -1))) if op else _maxima(x, *window)
 
 
-def _resampler(length: int, count: int, kind: int, aligned: bool, smooths: bool) -> Array:
-    """The matrix for one axis. Positions are rounded to f32, as in ggml."""
+def _resampler(length: int, count: int, kind: int, aligned: bool, smooths: bool) -> tuple[Array, Array]:
+    """For one axis: each result's taps, and their weights. Positions are rounded to f32, as in ggml."""
     ends, centre = int(aligned and length > 1 and count > 1), np.float32(0 if aligned else 0.5)
     scale, results, sources = np.float32(count - ends) / np.float32(length - ends), np.arange(count), np.arange(length)
     if kind == NEAREST:
-        return np.asarray(np.eye(length)[np.minimum((results.astype(np.float32) / scale).astype(int), length - 1)])
+        return np.minimum((results.astype(np.float32) / scale).astype(int), length - 1)[:, None], np.ones((count, 1))
     positions = ((results.astype(np.float32) + centre) / scale - centre).astype(np.float64)[:, None]
     if smooths:
         weights: Array = np.maximum(1 - np.abs(sources - positions) * min(float(scale), 1), 0)
-        return weights / np.sum(weights, axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return np.where(weights > 0, sources, length), weights / np.sum(weights, axis=1, keepdims=True)
     taps = np.floor(positions).astype(int) + np.arange(1 - kind, 1 + kind)
     d = np.abs(taps - positions)
     weights = (
         np.where(d < 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (d - 1) * (d - 2) ** 2) if kind == BICUBIC else 1 - d
     )
-    matrix = np.zeros((count, length))
-    np.add.at(matrix, (results[:, None], np.clip(taps, 0, length - 1)), weights)
-    return matrix
+    return np.clip(taps, 0, length - 1), weights
 
 
 def interpolate(x: Array, ne0: int, ne1: int, ne2: int, ne3: int, mode: int) -> Array:
     kind, aligned = mode % 256, bool(mode & ALIGN_CORNERS)
     for axis, count in enumerate((ne3, ne2, ne1, ne0)):
         settings = (kind, aligned, bool(mode & ANTIALIAS) and kind != BICUBIC) if axis > 1 else (NEAREST, False, False)
-        x = np.moveaxis(np.tensordot(_resampler(x.shape[axis], count, *settings), x, (1, axis)), 0, axis)
+        taps, weights = _resampler(x.shape[axis], count, *settings)
+        rows = np.pad(np.moveaxis(x, axis, -1), [(0, 0)] * 3 + [(0, 1)])  # A tap that is left out reads this zero.
+        x = np.moveaxis((rows[..., taps] * weights.astype(x.dtype)).sum(axis=-1), -1, axis)
     return x
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from kernelgen.errors import KernelError
 from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
-from kernelgen.run.tensors import Quantized
 from kernelgen.spec.model import Spec
 from kernelgen.verify import attention, formulas, listed, matmul, moves, rope
-from kernelgen.verify.case import Case, exact, nmse
+from kernelgen.verify.case import Case
+from kernelgen.verify.rule import judge
 
 # By schedule. An op that is in neither table has the cases that its spec lists.
 _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
@@ -32,10 +32,11 @@ class Result:
     op: str
     case: str
     passed: bool
-    nmse: float | None  # None if there is no finite figure.
+    nmse: float | None  # Of the worst row. None if there is no finite figure.
     bound: float
     error: str | None
     elements: int  # Of the largest tensor.
+    inconclusive: bool = False  # It did not fail, but too much was forgiven for that to mean anything.
 
 
 def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
@@ -45,43 +46,18 @@ def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
 
 
 def check(npu: Npu, op: str, case: Case) -> Result:
-    problem = case.make(np.random.default_rng(zlib.crc32(case.name.encode())))
+    with np.errstate(all="ignore"):
+        problem = case.make(np.random.default_rng(zlib.crc32(case.name.encode())))
     elements = max([problem.want.size, *(math.prod(t.shape) for t in problem.tensors if t is not None)])
     try:
         got = npu.run(op, *problem.tensors, **problem.keywords)
     except KernelError as error:
         return Result(op, case.name, False, None, problem.bound, str(error), elements)
-    got = exact(got) if isinstance(got, Quantized) else got
-    if problem.leeway is not None and got.size == problem.want.size:
-        got = _forgiven(got, problem.want.reshape(got.shape), problem.leeway.reshape(got.shape))
-    figure = nmse(got, problem.want)
-    passed = figure <= problem.bound
+    verdict = judge(got, problem)
+    figure = verdict.nmse if np.isfinite(verdict.nmse) else None
     return Result(
-        op,
-        case.name,
-        passed,
-        figure if np.isfinite(figure) else None,
-        problem.bound,
-        None if passed else _worst(got, problem.want),
-        elements,
+        op, case.name, not verdict.error, figure, verdict.bound, verdict.error, elements, verdict.inconclusive
     )
-
-
-def _forgiven(got: np.ndarray, want: np.ndarray, leeway: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        low, high = ((want + sign * leeway).astype(got.dtype) for sign in (-1, 1))
-        return np.where(np.isinf(leeway) | ((leeway > 0) & (got >= low) & (got <= high)), want, got.astype(np.float64))
-
-
-def _worst(got: np.ndarray, want: np.ndarray) -> str:
-    if got.size != want.size:
-        return f"the result has the shape {got.shape}, not {want.shape}"
-    want = want.reshape(got.shape)
-    with np.errstate(invalid="ignore"):
-        same = (got == want) | (np.isnan(got.astype(np.float64)) & np.isnan(want))
-        errors = np.where(same, 0, np.nan_to_num(np.abs(got.astype(np.float64) - want), nan=np.inf))
-    at = np.unravel_index(errors.argmax(), got.shape)
-    return f"worst at {[int(i) for i in at]}: got {float(got[at]):.8g}, want {want[at]:.8g}"
 
 
 def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]]) -> Iterator[Result]:

@@ -1,8 +1,9 @@
 """The cases for attention. Each runs on both paths."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from kernelgen.dtypes import Array
 from kernelgen.references.attention import flash_attn_ext
 from kernelgen.references.formula import evaluate_formula
 from kernelgen.spec.model import Spec
-from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, stored, usual_scalars
+from kernelgen.verify.case import Case, Problem, as_view, exact, stored, usual_scalars
+from kernelgen.verify.hardships import HARDSHIPS, hardened
 
 BOUND, COMPENSATED_BOUND = 1e-5, 1e-9
-LARGE_SCORE = 16
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,19 @@ class Shape:
     precision: str = "plain"
     causal: bool = False  # By the keyword, with no tensor.
     variant: Spec | None = field(default=None, repr=False)  # A spec with a formula.
+    alter: Callable[[Array, Array, Array, np.random.Generator], None] | None = None  # Changes Q, K and V in place.
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         kv_shape = (self.kv_batch or self.batch, self.kv_heads, self.keys)
-        q: Array = (rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread).astype(
-            _numpy(self.q_type)
-        )
+        q = rng.normal(size=(self.batch, self.heads, self.rows, self.dk)) * self.spread
         k, v = rng.normal(size=(*kv_shape, self.dk)), rng.normal(size=(*kv_shape, self.dv))
         mask = self._mask(rng)
+        if self.alter:
+            self.alter(q, k, v, rng)
         if self.poison and mask is not None:
             unseen = (mask == -np.inf).all(axis=(0, 1, 2))
             k[:, :, unseen] = v[:, :, unseen] = np.nan
-        tensors = [q, stored(k, self.kv_type), stored(v, self.kv_type), mask]
+        tensors = [stored(q, self.q_type), stored(k, self.kv_type), stored(v, self.kv_type), mask]
         if self.views:
             tensors = [as_view(t, rng) if isinstance(t, np.ndarray) else t for t in tensors]
         sinks = rng.normal(2, 3, self.heads).astype(np.float32) if self.sinks else None
@@ -62,26 +64,23 @@ class Shape:
 
         own = usual_scalars(self.variant) | scalars if self.variant else scalars
 
-        def adjust(names: dict[str, Array]) -> Array:
+        def adjust(names: dict[str, Array]) -> tuple[Array, Array]:
             given = names | {name: np.array(value) for name, value in own.items()}
-            scores = names["score"]
+            scores, kept = names["score"], ~(self.causal & (names["col"] - names["row"] > self.keys - self.rows))
             if self.variant and self.variant.formula:
                 scores = evaluate_formula(self.variant.formula, given, scores.shape)
             if self.variant and self.variant.keep:
-                scores = np.where(evaluate_formula(self.variant.keep, given, scores.shape), scores, -np.inf)
-            return np.where(self.causal & (names["col"] - names["row"] > self.keys - self.rows), -np.inf, scores)
+                kept = kept & (evaluate_formula(self.variant.keep, given, scores.shape) != 0)
+            return scores, kept
 
-        def reference(fp16_scores: bool) -> Array:
-            return flash_attn_ext(*arguments, sinks=sinks, **scalars, fp16_scores=fp16_scores, adjust=adjust)  # type: ignore[arg-type]
+        def reference(dtype: type) -> Array:
+            typed: list[Array | None] = [None if t is None else t.astype(dtype) for t in arguments]
+            return flash_attn_ext(*typed, sinks=sinks, **scalars, adjust=adjust)  # type: ignore[arg-type]
 
-        want, bound = reference(False), BOUND
-        if self.precision == "compensated":
-            bound = COMPENSATED_BOUND
-        elif self.backend != "hvx" and self.spread > LARGE_SCORE / 2:
-            bound = max(BOUND, 4 * nmse(reference(True), want))
         keywords = own | {"sinks": sinks, "dtype": self.out_type, "backend": self.backend}
         keywords |= {"precision": self.precision, "causal": self.causal}
-        return Problem(tuple(tensors), keywords, want, bound)
+        bound = COMPENSATED_BOUND if self.precision == "compensated" else BOUND
+        return Problem(tuple(tensors), keywords, reference(np.float64), bound, partial(reference, np.float32))
 
     def _mask(self, rng: np.random.Generator) -> Array | None:
         if not self.mask:
@@ -104,10 +103,6 @@ class Shape:
             "everything": np.True_,
         }.get(self.mask, np.False_)
         return np.where(hidden, -np.inf, values).astype(np.float16)
-
-
-def _numpy(name: str) -> type:
-    return np.float32 if name == "f32" else np.float16
 
 
 def _small_probabilities(backend: str, _: np.random.Generator) -> Problem:
@@ -156,10 +151,57 @@ OTHERS = {
 }
 
 
+def _hard_operand(which: int, hardship: str, *arguments: Any) -> None:
+    *operands, rng = arguments
+    operands[which][...] = hardened(operands[which], hardship, "f16", rng)
+
+
+def _common_offset(of_q: float, of_k: float, q: Array, k: Array, *_: object) -> None:
+    q[..., 0], k[..., 0] = of_q, of_k
+
+
+def _faint_weights(score: float, size: float, q: Array, k: Array, v: Array, _: object) -> None:
+    """The first key has nearly all the weight, and the others all the value."""
+    q[...], k[...] = 0, 0
+    q[..., 0], k[:, :, 1:, 0] = 8, score
+    v[...] = (1 + 0.1 * v) * size
+    v[:, :, 0] *= 0.01 / size
+
+
+def _rescaled(factors: tuple[float, float, float], *arguments: Any) -> None:
+    for operand, factor in zip(arguments, factors, strict=False):
+        operand *= factor
+
+
+def _late_infinity(_q: Array, _k: Array, v: Array, _: object) -> None:
+    v[:, :, -3, 5] = np.inf
+
+
+HARD = {
+    f"{hardship} in {name}": Shape(alter=partial(_hard_operand, which, hardship))
+    for hardship in HARDSHIPS
+    for which, name in enumerate("QKV")
+} | {
+    "scores near 2,000": Shape(alter=partial(_common_offset, 125, 128)),
+    "scores near -2,000, with ALiBi": Shape(mask="distance", max_bias=8, alter=partial(_common_offset, -125, 128)),
+    "scores near 100,000": Shape(keys=700, sinks=True, alter=partial(_common_offset, 1000.3, 800)),
+    "scores near 100,000, decode": Shape(1, 1500, 8, 1, alter=partial(_common_offset, 1000.3, 800)),
+    "scores near 40, with a bias": Shape(mask="finite", keys=700, alter=partial(_common_offset, 16.1, 20)),
+    "faint weights": Shape(keys=512, mask=None, alter=partial(_faint_weights, -13.5, 1)),
+    "fainter weights on large values": Shape(keys=512, mask=None, alter=partial(_faint_weights, -21, 2e4)),
+    "tiny Q, huge K": Shape(alter=partial(_rescaled, (1e-4, 1e4, 1))),
+    "huge Q, tiny K in BF16": Shape(kv_type="bf16", alter=partial(_rescaled, (1e4, 1e-4, 1))),
+    "tiny V in BF16": Shape(kv_type="bf16", alter=partial(_rescaled, (1, 1, 1e-7))),
+    "an infinity in V that some queries see": Shape(alter=_late_infinity),
+    "an infinity in V, causal by keyword": Shape(mask=None, causal=True, alter=_late_infinity),
+    "an infinity in V, decode": Shape(1, 700, 8, 1, alter=_late_infinity),
+}
+
+
 def cases(spec: Spec) -> Iterator[Case]:
     variant = spec if spec.formula or spec.keep else None
     for name, shape in (QUICK | OTHERS).items():
-        if shape.out_type == "f32" and shape.kv_type != "q8_0" and shape.spread < LARGE_SCORE and shape.keys < 1000:
+        if shape.out_type == "f32" and shape.kv_type != "q8_0" and shape.spread < 16 and shape.keys < 1000:
             yield Case(f"compensated: {name}", replace(shape, backend="hmx", precision="compensated", variant=variant))
     yield Case("compensated: MLA", replace(MLA, variant=variant), quick=not variant)
     yield Case("compensated: 256 KiB", replace(MLA, heads=2, kv_heads=2, variant=variant), vtcm=256 << 10)
@@ -168,6 +210,8 @@ def cases(spec: Spec) -> Iterator[Case]:
             yield Case(f"{backend}: {name}", replace(shape, backend=backend, variant=variant), quick=name in QUICK)
         if not variant:
             yield Case(f"{backend}: small probabilities", partial(_small_probabilities, backend))
+        for name, shape in HARD.items():
+            yield Case(f"{backend}: {name}", replace(shape, backend=backend, variant=variant))
         for name, dim in (("one thread", 64), ("head size 576", 576)):
             shape = Shape(rows=19, keys=100, dk=dim, dv=dim, backend=backend, variant=variant)
             yield Case(f"{backend}: 256 KiB, {name}", shape, threads=1 if dim == 64 else None, vtcm=256 << 10)

@@ -12,10 +12,16 @@ from kernelgen.errors import SpecError
 from kernelgen.run.tensors import Quantized, Value
 from kernelgen.spec.model import Spec
 
-BOUND = 1e-10  # Unless a spec states its own.
+BOUND, BOUND_IN_16_BITS = 1e-10, 1e-7  # Unless a spec states its own.
 _SCALES_AT: dict[str, tuple[int, ...]] = dict.fromkeys(("iq4_nl", "iq2_xxs", "q1_0", "q2_0"), (0,))
 _SCALES_AT |= {"q4_k": (0, 2), "q5_k": (0, 2), "q2_k": (80, 82), "q3_k": (108,), "q6_k": (208,), "nvfp4": ()}
 _LEVELS = {"q1_0": (1, (-1, 1)), "q2_0": (2, (-1, 0, 1, 2))}  # The bits and values of formats that gguf cannot read.
+
+
+@dataclass(frozen=True)
+class Leeway:
+    room: Array  # An element that lies within it counts as right.
+    nan_is_open: Array  # Rounding decides whether the element is NaN.
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,10 @@ class Problem:
     keywords: Mapping[str, Any]
     want: Array
     bound: float
-    leeway: Array | None = None  # An element that lies within it counts as right.
+    by_ggml: Callable[[], Array] | None = None  # A model of ggml's CPU code. Both are worked out only if needed.
+    leeway: Callable[[], Leeway] | None = None
+    is_flat: bool = False  # The bound is on the whole result, and each row has that of any op in f32.
+    meaning: Callable[[Array], Array] | None = None  # What is compared, where several results are right.
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,8 @@ def usual_scalars(spec: Spec, chosen: Mapping[str, float] | None = None) -> dict
 def stored(values: Array, dtype: str) -> Value:
     numpy = DTYPES[dtype].numpy
     if numpy:
-        return values.astype(numpy)
+        with np.errstate(over="ignore"):
+            return values.astype(numpy)
     if dtype == "iq4_nl":
         return _as_iq4_nl(values)
     return Quantized(gguf.quants.quantize(values.astype(np.float32), gguf.GGMLQuantizationType[dtype.upper()]), dtype)
@@ -87,11 +97,11 @@ def random_stored(shape: tuple[int, ...], name: str, rng: np.random.Generator) -
 
 
 def rounded_bound(want: Array, dtype: DType, bound: float) -> tuple[Array, float]:
-    """What overflows the result's type is wanted as infinity. A 16-bit type is allowed one rounding."""
+    """What overflows the result's type is wanted as infinity. A 16-bit type has a bound of its own."""
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = want.astype(dtype.numpy).astype(np.float64)
     want = np.where(np.isinf(rounded) | (dtype.name == "i32"), rounded, want)
-    return want, max(bound, 1e-7, 1.1 * nmse(rounded, want)) if dtype.block_bytes == 2 else bound
+    return want, max(bound, BOUND_IN_16_BITS) if dtype.block_bytes == 2 else bound
 
 
 def exact(value: Value) -> Array:

@@ -25,7 +25,8 @@ from kernelgen.verify.case import (
     usual_scalars,
 )
 from kernelgen.verify.conditioning import Operate, leeway
-from kernelgen.verify.references import reference_of
+from kernelgen.verify.hardships import HARDSHIPS, hardened
+from kernelgen.verify.references import in_f32, reference_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Draw:
     squeezed: tuple[int, ...] = ()  # Axes at which later operands have 1.
     spread: float = 2
     scalars: Mapping[str, float] = field(default_factory=dict)
+    hardship: str | None = None
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         spec, sizes = self.spec, self._sizes()
@@ -50,7 +52,10 @@ class Draw:
         with np.errstate(all="ignore"):
             want = np.asarray(reference(*values.values(), **scalars) if reference else own(apply), np.float64)
         wanted, bound = rounded_bound(want, call.dtype, spec.samples.get("bound", (BOUND,))[0])
-        return Problem(tensors, keywords, wanted, bound, None if reference else leeway(own, want, rng))
+        if not reference:
+            seed = int(rng.integers(1 << 32))
+            return Problem(tensors, keywords, wanted, bound, leeway=partial(leeway, own, want, seed))
+        return Problem(tensors, keywords, wanted, bound, partial(in_f32, reference, values, scalars))
 
     def is_allowed(self) -> bool:
         """By the spec's requirements, as far as they are about sizes."""
@@ -84,10 +89,10 @@ class Draw:
             shape = [1 if axis in stretchable else n for axis, n in enumerate(shape)]
         if owner := next((t for t in spec.inputs if t.rows == tensor.name), None):
             values = rng.integers(-owner.skips, evaluate(owner.shape[-2].expr, sizes), shape).astype(float)
-        elif tensor.name in spec.samples:
+        elif tensor.name in spec.samples and not (self.hardship and spec.built_in):
             values = rng.uniform(*spec.samples[tensor.name], size=shape)  # type: ignore[call-overload]
         else:
-            values = rng.normal(0, self.spread, shape)
+            values = hardened(rng.normal(0, self.spread, shape), self.hardship, self._dtype(tensor).name, rng)
         array: Array = values.astype(self._dtype(tensor).numpy)
         array = as_view(array, rng) if self.views and not owner else array
         rank = tensor.declared_rank if tensor.declared_rank < spec.output.declared_rank else RANK
@@ -146,7 +151,11 @@ def _all_cases(spec: Spec) -> Iterator[Case]:
         yield Case(f"{label}, views", Draw(spec, (2, 3, 7, 45), choice, views=True))
         yield Case(f"{label}, rows longer than VTCM", Draw(spec, (2, 20011), choice), threads=2, vtcm=64 << 10)
     yield Case("empty", Draw(spec, (0, 5)))
+    if spec.domain is not spec.output:
+        yield Case("empty rows", Draw(spec, (2, 0)))
     yield Case("values up to 150", Draw(spec, (9, 100), spread=50))
+    for hardship in HARDSHIPS:
+        yield Case(hardship, Draw(spec, (9, 100), hardship=hardship))
     if any(tensor.optional for tensor in spec.inputs):
         yield Case("no optional tensors", Draw(spec, (2, 3, 5, 45), optional=False))
     if any(scalar.name == "max_bias" for scalar in spec.scalars):

@@ -1,7 +1,10 @@
 """The cases that a spec lists, as settings of symbols, scalars and dtypes. If it lists none, edge sizes are tried."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from kernelgen.arch import ARCHS
 from kernelgen.dtypes import Array, DType
 from kernelgen.errors import KernelError
 from kernelgen.plan.explain import Setting, resolve
+from kernelgen.references.elementwise import Reference
 from kernelgen.references.formula import apply
 from kernelgen.run.call import bind
 from kernelgen.run.tensors import Value
@@ -26,13 +30,34 @@ from kernelgen.verify.case import (
     nmse,
     random_stored,
     rounded_bound,
+    stored,
     usual_scalars,
 )
 from kernelgen.verify.formulas import own_formula
-from kernelgen.verify.references import reference_of
+from kernelgen.verify.hardships import HARDSHIPS, hardened
+from kernelgen.verify.references import in_f32, reference_of
 
 _ONE = Number(1)
 _EDGES = ((37, 5, 3, 2), (1,), (2, 33), (200, 31, 1), (64, 32, 2), (0, 3))
+
+
+def _convolved_by_ggml(reference: Reference, given: Mapping[str, Any], scalars: Mapping[str, float]) -> Array:
+    """ggml gives the image the kernels' type."""
+    w, x = given.values()
+    return in_f32(reference, {"w": w, "x": x.astype(w.dtype)}, scalars)
+
+
+def _chosen_values(a: Array, indices: Array) -> Array:
+    """Any of equal elements may be chosen, but none twice."""
+    places = np.clip(indices.astype(int), 0, a.shape[-1] - 1)
+    is_valid = (places == indices) & (np.diff(np.sort(places), prepend=-1) > 0)
+    return np.where(is_valid, np.take_along_axis(a.reshape(*places.shape[:-1], -1), places, -1), np.pi)
+
+
+_SCANS = ("ssm_scan", "gated_delta_net")
+
+# Where ggml's CPU code is not the reference in f32.
+_MODELS: dict[str, Callable[..., Array]] = dict.fromkeys(("conv_2d_direct", "conv_3d_direct"), _convolved_by_ggml)
 
 
 @dataclass(frozen=True)
@@ -40,6 +65,7 @@ class Sample:
     spec: Spec = field(repr=False)
     settings: Mapping[str, Setting]
     views: bool = False
+    hardship: str | None = None
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         spec, resolved = self.spec, resolve(self.spec, self.settings, ARCHS["v79"])
@@ -64,10 +90,13 @@ class Sample:
 
         want, bound = wanted(np.float64) if all(call.shape) else np.zeros(0), spec.samples.get("bound", (BOUND,))[0]
         if bound == 0:
-            return Problem(tensors, keywords, exact(want.astype(call.dtype.numpy)), 0)
+            meaning = partial(_chosen_values, exact(given["a"])) if "top_k" in spec.lineage else None  # type: ignore[arg-type]
+            return Problem(tensors, keywords, exact(want.astype(call.dtype.numpy)), 0, meaning=meaning)
         if "roundings" in spec.samples and want.size:
             bound = max(bound, spec.samples["roundings"][0] * nmse(wanted(np.float32), want))
-        return Problem(tensors, keywords, *rounded_bound(want, call.dtype, bound))
+        model = _MODELS.get(spec.name) if spec.built_in else None
+        by_ggml = partial(model, reference, given, scalars) if model else partial(wanted, np.float32)
+        return Problem(tensors, keywords, *rounded_bound(want, call.dtype, bound), by_ggml, is_flat=spec.name in _SCANS)
 
     def _tensor(self, tensor: Tensor, dtype: DType, shape: tuple[int, ...], rng: np.random.Generator) -> Value:
         shape = shape if self.spec.built_in else shape[RANK - max(tensor.declared_rank, sum(np.cumprod(shape) != 1)) :]
@@ -75,6 +104,8 @@ class Sample:
             value: Value = rng.uniform(*self.spec.samples[tensor.name], size=shape).astype(dtype.numpy)  # type: ignore[call-overload]
         else:
             value = random_stored(shape, dtype.name, rng)
+            if self.hardship and isinstance(value, np.ndarray):
+                value = stored(hardened(value, self.hardship, dtype.name, rng), dtype.name)
         return as_view(value, rng) if self.views and isinstance(value, np.ndarray) and len(shape) == RANK else value
 
 
@@ -106,4 +137,7 @@ def cases(spec: Spec) -> Iterator[Case]:
     for settings in listed:
         yield Case(label_of(settings), Sample(spec, ones | settings), quick=settings is listed[0])
     yield Case(f"views, {label_of(listed[0])}", Sample(spec, ones | listed[0], views=True))
+    hard = listed if spec.cases else listed[:1]
+    for settings, hardship in product(hard, HARDSHIPS):
+        yield Case(f"{hardship}, {label_of(settings)}", Sample(spec, ones | settings, hardship=hardship))
     yield Case(f"256 KiB, {label_of(listed[-1])}", Sample(spec, ones | listed[-1]), threads=3, vtcm=256 << 10)

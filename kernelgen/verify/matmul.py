@@ -1,14 +1,18 @@
 """The cases for matrix products."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 
 from kernelgen.dtypes import DTYPES, Array
-from kernelgen.references.matmul import mul_mat, mul_mat_id
+from kernelgen.references.matmul import activations_in_ggml, mul_mat, mul_mat_id
+from kernelgen.run.tensors import Value
 from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact, random_stored, stored
+from kernelgen.verify.hardships import HARDSHIPS, NOT_FINITE, hardened
 
 BOUND, BOUND_IN_8_BITS = 1e-5, 1e-4
 
@@ -29,6 +33,8 @@ class Product:
     size: float = 1  # Of the activations.
     w_size: float | None = None
     backend: str = "auto"
+    hardship: str | None = None
+    alter: Callable[[Array, Array], None] | None = None  # Changes the weights and the activations, in place.
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         k = self.k + -self.k % DTYPES[self.w_type].block_elements
@@ -37,22 +43,85 @@ class Product:
         bound, keywords = BOUND_IN_8_BITS if in_8_bits else BOUND, {"backend": self.backend}
         if self.experts:
             experts, used, inputs = self.experts
-            w, x = (
-                random_stored((experts, self.m, k), self.w_type, rng),
-                rng.normal(size=(self.n, inputs, k)).astype(np.float32),
-            )
+            w, x = self._operands((experts, self.m, k), (self.n, inputs, k), rng)
             ids: Array = np.array([rng.permutation(experts)[:used] for _ in range(self.n)], np.int32)
             ids = np.where(self.skips & (rng.random(ids.shape) < 0.3), np.int32(-1), ids)
-            return Problem((w, x, ids), keywords, mul_mat_id(exact(w), exact(x), ids), bound)
-        w = random_stored((*self.w_batch, self.m, k), self.w_type, rng)
-        if self.w_size:
-            w = stored(rng.normal(size=w.shape) * self.w_size, self.w_type)
-        x = (rng.normal(size=(*self.x_batch, self.n, k)) * self.size).astype(DTYPES[self.x_type].numpy)
+            want = mul_mat_id(exact(w), exact(x), ids)
+            return Problem((w, x, ids), keywords, want, bound, lambda: mul_mat_id(*self._in_ggml(w, x), ids))
+        w, x = self._operands((*self.w_batch, self.m, k), (*self.x_batch, self.n, k), rng)
         if self.views:
             w, x = as_view(w, rng) if isinstance(w, np.ndarray) else w, as_view(x, rng)
         addend = rng.normal(size=self.addend).astype(np.float32) if self.addend else None
-        want = mul_mat(exact(w), exact(x)) + (0 if addend is None else addend)
-        return Problem((w, x), keywords | {"addend": addend}, want, bound)
+        added = 0 if addend is None else addend
+        want = mul_mat(exact(w), exact(x)) + added
+        return Problem(
+            (w, x), keywords | {"addend": addend}, want, bound, lambda: mul_mat(*self._in_ggml(w, x)) + added
+        )
+
+    def _operands(
+        self, w_shape: tuple[int, ...], x_shape: tuple[int, ...], rng: np.random.Generator
+    ) -> tuple[Value, Array]:
+        w = random_stored(w_shape, self.w_type, rng)
+        weights = rng.normal(size=w_shape) * (self.w_size or 1) if self.w_size or self.alter else None
+        x = hardened(rng.normal(size=x_shape) * self.size, self.hardship, self.x_type, rng)
+        if weights is not None:
+            if self.alter:
+                self.alter(weights, x)
+            w = stored(weights, self.w_type)
+        return w, x.astype(DTYPES[self.x_type].numpy)
+
+    def _in_ggml(self, w: Value, x: Array) -> tuple[Array, Array]:
+        return exact(w).astype(np.float32), activations_in_ggml(x, DTYPES[self.w_type])
+
+
+def _mean_pooling(w: Array, x: Array) -> None:
+    w[...], x[...] = 100, 1 / x.shape[-1]
+
+
+def _idle_outlier(size: float, w: Array, x: Array) -> None:
+    x *= 1e-2
+    w[..., 7], x[..., 7] = 0, size
+
+
+def _one_large_weight(w: Array, _: Array) -> None:
+    w[..., 3, 5] = 1e5
+
+
+def _cancelling(w: Array, x: Array) -> None:
+    """Two large activations at either end of K, under equal weights."""
+    w[..., -1], x[..., 0], x[..., -1] = w[..., 0], 1000, -1000.1
+
+
+def _special_weights(w: Array, x: Array) -> None:
+    w[..., 1, 2], w[..., 40, 9], x[..., 0, 2] = np.inf, np.nan, 0
+
+
+def _empty_cache(w: Array, x: Array) -> None:
+    w[..., 20:, :], x[..., -1, :] = 0, 0
+
+
+_ALTERED = {
+    "mean pooling": (("f16", "q8_0"), Product(32, 1024, 3, alter=_mean_pooling)),
+    "an outlier under zero weights": (("f16", "f32", "bf16", "q8_0"), Product(alter=partial(_idle_outlier, 1e4))),
+    "a vast outlier under zero weights": (("f32", "bf16"), Product(alter=partial(_idle_outlier, 1e12))),
+    "one weight beyond fp16": (("f32", "bf16", "q8_0", "mxfp4"), Product(alter=_one_large_weight)),
+    "tiny weights": (("f32", "bf16", "f16", "mxfp4"), Product(w_size=1e-6)),
+    "weights below fp16": (("f32", "mxfp4"), Product(w_size=1e-12, size=1e12)),
+    "terms that cancel": (("f32", "f16"), Product(alter=_cancelling)),
+    "chunks that cancel": (("f32", "f16"), Product(40, 2112, 161, alter=_cancelling)),
+    "weights that are not finite": (("f32", "f16"), Product(alter=_special_weights)),
+    "rows of zeros": (("f32", "f16", "q4_0"), Product(alter=_empty_cache)),
+}
+
+
+def _hard(types: list[str]) -> Iterator[tuple[str, Product]]:
+    shapes = {
+        name: (("q4_0", "f16", "f32"), Product(hardship=name, addend=(70,) * (name in NOT_FINITE)))
+        for name in HARDSHIPS
+    }
+    for (name, (w_types, shape)), backend in product((shapes | _ALTERED).items(), ("hmx", "hvx")):
+        for w_type in (w_type for w_type in w_types if w_type in types):
+            yield f"{backend}: {name}, {w_type}", replace(shape, w_type=w_type, backend=backend)
 
 
 _IN_CHUNKS = {
@@ -105,6 +174,9 @@ def cases(spec: Spec) -> Iterator[Case]:
 
     for name, shape in (_routed if routed else _dense)(spec):
         yield Case(name, served(shape), quick=name in quick)
+    for name, shape in _hard(types):
+        if not routed or shape.n == Product.n:
+            yield Case(name, replace(shape, experts=(3, 2, 1), addend=None) if routed else shape)
     for backend, n in (("hmx", 70), ("hvx", 3)):
         shape = Product(
             100, 4160, n, experts=(2, 2, 1) if routed else None, addend=None if routed else (100,), backend=backend

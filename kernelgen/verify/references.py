@@ -2,8 +2,11 @@
 
 import runpy
 import traceback
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from kernelgen.dtypes import Array
 from kernelgen.errors import SpecError
@@ -21,6 +24,12 @@ def reference_of(spec: Spec) -> Reference | None:
     if spec.formula and not spec.built_in:
         return None
     return next(_BUILT_IN[name] for name in spec.lineage if name in _BUILT_IN)
+
+
+def in_f32(reference: Reference, tensors: Mapping[str, Array | None], scalars: Mapping[str, float]) -> Array:
+    """A reference computes in the type of its arguments, so this is how it stands for ggml's CPU code."""
+    with np.errstate(all="ignore"):
+        return reference(*(None if x is None else x.astype(np.float32) for x in tensors.values()), **scalars)
 
 
 @cache

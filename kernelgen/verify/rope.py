@@ -10,6 +10,7 @@ from kernelgen.dtypes import DTYPES
 from kernelgen.references.rows import rope_ext
 from kernelgen.spec.model import Spec
 from kernelgen.verify.case import Case, Problem, as_view, exact, nmse, rounded_bound
+from kernelgen.verify.hardships import HARDSHIPS, hardened
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,11 @@ class Rotation:
     factors: bool = False
     last_position: int = 4000
     views: bool = False
+    hardship: str | None = None
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         scalars = {"n_dims": self.shape[-1], **self.scalars}
-        a = rng.normal(size=self.shape).astype(DTYPES[self.dtype].numpy)
+        a = hardened(rng.normal(size=self.shape), self.hardship, self.dtype, rng).astype(DTYPES[self.dtype].numpy)
         positions = rng.integers(self.last_position, size=self.shape[1] * (4 if "sections" in scalars else 1)).astype(
             np.int32
         )
@@ -32,7 +34,13 @@ class Rotation:
             rope_ext(exact(a), positions, factors, **scalars, as_ggml=as_ggml) for as_ggml in (False, True)
         )
         tensors = (as_view(a, rng) if self.views else a, positions, factors)
-        return Problem(tensors, scalars, *rounded_bound(want, DTYPES[self.dtype], 4 * nmse(by_ggml, want)))
+        return Problem(
+            tensors,
+            scalars,
+            *rounded_bound(want, DTYPES[self.dtype], 4 * nmse(by_ggml, want)),
+            lambda: by_ggml,
+            is_flat=True,
+        )
 
 
 _YARN = {"n_ctx_orig": 4096, "freq_scale": 0.25, "ext_factor": 0.75, "attn_factor": 1.25}
@@ -58,4 +66,7 @@ _CASES = {
 def cases(_: Spec) -> Iterator[Case]:
     for name, rotation in _CASES.items():
         yield Case(name, rotation, quick=name == "NeoX")
+    for hardship in HARDSHIPS:
+        yield Case(hardship, Rotation(hardship=hardship))
+        yield Case(f"{hardship}, NeoX", Rotation((1, 7, 3, 128), {"mode": 2}, hardship=hardship))
     yield Case("64 KiB", Rotation((1, 3, 70, 256), {"mode": 2}), vtcm=64 << 10)
