@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 TABLE = Path(__file__).with_name("table.json")
+PINNED_COMMIT = "f5e6915c2"  # Of llama.cpp.
 
 
 @dataclass(frozen=True)

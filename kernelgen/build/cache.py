@@ -2,14 +2,18 @@
 
 import fcntl
 import hashlib
+import json
 import shutil
 import subprocess
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from kernelgen import locations
 from kernelgen.errors import BuildError
+
+_CHECKSUMS = ".checksums.json"
 
 
 def digest(*parts: object) -> str:
@@ -25,22 +29,52 @@ def locked(folder: Path) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_name(folder.name + ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # Closing would not do, if a forked child shares the file.
 
 
 def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
-    """The folder that `make` filled. It gets its name only once it is whole."""
+    """The folder that `make` filled. It is made again if a file is no longer as it was, as after a power cut."""
+
+    def make_and_list(folder: Path) -> None:
+        make(folder)
+        files = [file for file in folder.rglob("*") if file.is_file()]
+        listed = {file.relative_to(folder).as_posix(): _checksum(file) for file in files}
+        (folder / _CHECKSUMS).write_text(json.dumps(listed))
+
+    return made_once(kind, key, make_and_list, _is_intact)
+
+
+def made_once(
+    kind: str, key: str, make: Callable[[Path], object], is_usable: Callable[[Path], bool] = Path.is_dir
+) -> Path:
+    """The folder gets its name only once it is whole."""
     folder = locations.cache() / kind / key
-    if folder.is_dir():
+    if is_usable(folder):
         return folder
     with locked(folder):
-        if not folder.is_dir():
+        if not is_usable(folder):
             unfinished = folder.with_name(key + ".unfinished")
-            shutil.rmtree(unfinished, ignore_errors=True)
+            for stale in (unfinished, folder):
+                shutil.rmtree(stale, ignore_errors=True)
             unfinished.mkdir()
             make(unfinished)
             unfinished.rename(folder)
     return folder
+
+
+def _checksum(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        listed = json.loads((folder / _CHECKSUMS).read_text())
+        return all(_checksum(folder / name) == checksum for name, checksum in listed.items())
+    except (FileNotFoundError, ValueError):
+        return False
 
 
 def run_tool(command: Sequence[str | Path], folder: Path | None = None) -> str:

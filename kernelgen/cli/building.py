@@ -13,7 +13,7 @@ from kernelgen.cli.running import run_cases, summary_table
 from kernelgen.cli.selection import chosen_specs
 from kernelgen.render import generate
 from kernelgen.sizes import show_bytes
-from kernelgen.terminal import progress
+from kernelgen.terminal import note, progress
 
 
 def build(args: Namespace) -> int:
@@ -28,7 +28,10 @@ def build(args: Namespace) -> int:
             if args.toolchain == "sdk":
                 build_with_sdk(tree, arch, unfinished)
             else:
-                shutil.copyfile(hexagon_library(tree, arch).file, unfinished)
+                built = hexagon_library(tree, arch)
+                shutil.copyfile(built.file, unfinished)
+                for name in built.in_source_order:
+                    note(f"{name} was compiled again in source order, which is slower, since a qfloat value was lost")
         results = run_cases(specs, arch, "emu", quick=True)
         print(summary_table(results))
         if not all(result.passed for result in results):
@@ -37,7 +40,8 @@ def build(args: Namespace) -> int:
         unfinished.replace(library)
     finally:
         unfinished.unlink(missing_ok=True)
-    print(f"\nBuilt {library} ({show_bytes(library.stat().st_size)}). {len(results)} cases verified on the emulator.")
+    verified = sum(not result.inconclusive for result in results)
+    print(f"\nBuilt {library} ({show_bytes(library.stat().st_size)}). {verified} cases verified on the emulator.")
     return 0
 
 
@@ -46,7 +50,8 @@ def generate_c(args: Namespace) -> int:
     arch = find_arch(args.arch)
     tree, folder = generate(chosen_specs(args), arch), args.out or Path("generated") / arch.name
     if not args.check:
-        tree.write(folder)
+        for copy in tree.write(folder):
+            note(f"kept {copy}, since that file had no checksum to show whether it was edited")
         print(f"Wrote {len(tree.files)} files to {folder}.")
         return 0
     diff = list(tree.diff(folder))

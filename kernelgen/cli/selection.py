@@ -3,10 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-import gguf
-
 from kernelgen.dtypes import find_dtype
-from kernelgen.errors import UsageError
+from kernelgen.llama.model_file import tensor_types
 from kernelgen.spec.load import load_specs, select
 from kernelgen.spec.model import Spec
 from kernelgen.spec.options import with_sizes, with_weight_types
@@ -14,10 +12,7 @@ from kernelgen.terminal import note
 
 
 def _weight_types(model: Path) -> set[str]:
-    try:
-        names = {tensor.tensor_type.name.lower() for tensor in gguf.GGUFReader(model).tensors}
-    except (ValueError, IndexError, KeyError, OverflowError, MemoryError) as error:
-        raise UsageError(f"{model}: cannot be read as GGUF: {error}") from None
+    names = tensor_types(model)
     if unserved := sorted(name for name in names if not find_dtype(name)):
         note(f"llama.cpp keeps these types of {model} on the CPU: {', '.join(unserved)}")
     return names

@@ -9,13 +9,12 @@ from typing import IO, Any, cast
 import numpy as np
 
 from kernelgen.dtypes import Array
-from kernelgen.errors import KernelError
 from kernelgen.llama.environment import host_environment
 from kernelgen.llama.graphs import steps_of
 from kernelgen.llama.source import find_source
 from kernelgen.llama.tools import build_target
 from kernelgen.run.call import Call
-from kernelgen.run.link import DeviceLostError, Image
+from kernelgen.run.link import DeviceLostError, Image, RefusedError
 
 _WORKER = "import sys, pathlib, kernelgen.llama.ggml_worker as w; w.serve(pathlib.Path(sys.argv[1]))"
 
@@ -40,7 +39,7 @@ class HostedDevice:
     def run(self, call: Call) -> tuple[Array, dict[str, Any]]:
         out = call.spec.output
         if call.dtype != out.dtypes[0] and not (out.same_dtype_as or out.like):
-            raise KernelError(f"{call.spec.name}: ggml has no result of type {call.dtype.name}")
+            raise RefusedError(f"{call.spec.name}: ggml has no result of type {call.dtype.name}")
         requests, answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         try:
             pickle.dump(steps_of(call), requests)
@@ -51,5 +50,5 @@ class HostedDevice:
             last_words = self._log.read().decode(errors="replace").splitlines()[-4:]
             raise DeviceLostError("\n".join([f"{call.spec.name}: llama.cpp gave up:", *last_words])) from None
         if answer is None:
-            raise KernelError(f"{call.spec.name}: llama.cpp's host does not send this case to the NPU")
+            raise RefusedError(f"{call.spec.name}: llama.cpp's host does not send this case to the NPU")
         return np.frombuffer(answer[0], np.uint8).copy(), answer[1]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelgen.abi import pinned_abi
 from kernelgen.abi.read import changed_sources, differences, read_abi
-from kernelgen.build.cache import cached, run_tool
+from kernelgen.build.cache import made_once, run_tool
 from kernelgen.errors import BuildError, UsageError
 from kernelgen.terminal import note, progress
 
@@ -17,7 +17,7 @@ SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
 
 def find_source(checkout: str | Path | None = None) -> Path:
     if checkout is None:
-        return cached("llama.cpp", VERSION, _download) / "source"
+        return made_once("llama.cpp", VERSION, _download) / "source"
     path = Path(checkout).resolve()
     theirs = read_abi(path)
     if changes := differences(pinned_abi(), theirs):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import jinja2
 import jinja2.sandbox
 
-from kernelgen.abi import pinned_abi
+from kernelgen.abi import PINNED_COMMIT, pinned_abi
 from kernelgen.arch import Arch
 from kernelgen.dtypes import DTYPES
 from kernelgen.errors import SpecError
@@ -68,6 +68,7 @@ def render(plans: Sequence[Plan], arch: Arch) -> SourceTree:
     context = {
         "arch": arch,
         "abi": pinned_abi(),
+        "pinned_commit": PINNED_COMMIT,
         "dtypes": DTYPES.values(),
         "fits": fits(),
         "formats": FORMATS.values(),

@@ -12,7 +12,7 @@ from kernelgen.plan.job import opcode_of
 from kernelgen.run.batch import Batch, WireBuffer, WireOp, WireTensor
 from kernelgen.run.call import Call
 from kernelgen.run.group import Group
-from kernelgen.run.link import Image, SharedBuffer
+from kernelgen.run.link import Image, RefusedError, SharedBuffer
 from kernelgen.run.repack import repacked
 from kernelgen.run.tensors import Operand, packed_strides
 
@@ -68,7 +68,7 @@ class Device:
         tensors.append(WireTensor(0, end + GUARD_BYTES, size, _type_number(call.dtype), call.ne, strides))
         total = end + size + 2 * GUARD_BYTES
         if total > MAX_BYTES or any(max(*t.ne, *t.nb) >= 1 << 32 for t in tensors):
-            raise KernelError(f"{call.spec.name}: its tensors take more than 2 GiB")
+            raise RefusedError(f"{call.spec.name}: its tensors take more than 2 GiB, the limit of one call")
 
         arena = self._memory(total)
         memory = np.frombuffer(arena.memory, np.uint8)
@@ -92,7 +92,7 @@ class Device:
         statuses = self.group.submit(batches := self.group.batches(batch))
         counts, log = self.group.take_counts(), self.group.take_log()
         if set(statuses) != {pinned_abi()["HTP_STATUS_OK"]}:
-            raise KernelError(log or f"{call.spec.name}: the library answered with status {max(statuses)}")
+            raise RefusedError(log or f"{call.spec.name}: the library answered with status {max(statuses)}")
         reports = [session.report(sent) for session, sent in zip(self.group.sessions, batches, strict=True)]
         counts |= {name: max(report[i] for report in reports) for i, name in enumerate(REPORTED)}
         if (guarded[:GUARD_BYTES] != UNWRITTEN).any() or (guarded[-GUARD_BYTES:] != UNWRITTEN).any():

@@ -31,6 +31,10 @@ class Disturbance(IntEnum):
     HURRY, BREAK_HMX = range(7, 9)
 
 
+class RefusedError(KernelError):
+    """The device will not run this call, and is ready for the next."""
+
+
 class DeviceLostError(KernelError):
     """The process ended, most often because the library broke a strict rule."""
 
@@ -148,7 +152,7 @@ class Link:
                 socket.send_fds(channel, [header], fds)
             else:
                 channel.sendall(header + payload)
-        except OSError:
+        except ConnectionError:
             raise self._lost() from None
 
     def _receive(self, channel: socket.socket) -> tuple[int, int, bytes]:

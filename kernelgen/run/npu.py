@@ -1,5 +1,6 @@
 """The Python API."""
 
+import os
 import threading
 import weakref
 from collections.abc import Sequence
@@ -10,13 +11,14 @@ from typing import Any, Self
 
 from kernelgen.abi import pinned_abi
 from kernelgen.arch import find_arch
+from kernelgen.dtypes import Array
 from kernelgen.errors import KernelError, UsageError, unknown
 from kernelgen.llama.host import HostedDevice
-from kernelgen.run.call import bind
+from kernelgen.run.call import Call, bind
 from kernelgen.run.device import REPORTED, Device
 from kernelgen.run.group import MAX_DEVICES
 from kernelgen.run.images import LIBRARIES, build_image, their_image
-from kernelgen.run.link import DeviceLostError, Image
+from kernelgen.run.link import Image, RefusedError
 from kernelgen.run.tensors import Quantized
 from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
@@ -46,10 +48,9 @@ class Npu:
         self._specs = {spec.name: spec for spec in specs}
         self._start = partial(Device if image.strict else HostedDevice, image, workers, vtcm)
         self._lock = threading.RLock()
-        self._devices: list[
-            Device | HostedDevice
-        ] = []  # At most one. It starts at the first call, and again after a fault.
+        self._devices: list[Device | HostedDevice] = []  # Idle. It starts at the first call, and again after a fault.
         weakref.finalize(self, _close_all, self._devices)
+        _ALL.add(self)
 
     def run(self, op: str, /, *tensors: object, **keywords: object) -> Any:
         """Runs an op, and returns a new array."""
@@ -57,18 +58,27 @@ class Npu:
             raise KernelError(unknown("op", op, self._specs))
         call = bind(self._specs[op], tensors, keywords)
         with self._lock:
-            if not self._devices:
-                self._devices.append(self._start())
-            try:
-                result, self._counts = self._devices[0].run(call)
-            except (DeviceLostError, KeyboardInterrupt):
-                self.close()
-                raise
+            result, self._counts = self._on_a_device(call)
             counts = self._counts | {name: getattr(self.stats, name) + self._counts.get(name, 0) for name in REPORTED}
             self.stats = Stats(**{f.name: counts[f.name] for f in fields(Stats) if f.name in counts})
         if call.dtype.numpy:
             return result.view(call.dtype.numpy).reshape(call.shape)
         return Quantized(result.reshape(*call.shape[:-1], call.dtype.row_bytes(call.shape[-1])), call.dtype.name)
+
+    def _on_a_device(self, call: Call) -> tuple[Array, dict[str, Any]]:
+        """A device is used again only if it has answered. A signal handler's exception may leave it at work."""
+        device, answered = self._devices.pop() if self._devices else self._start(), False
+        try:
+            outcome, answered = device.run(call), True
+        except RefusedError:
+            answered = True
+            raise
+        finally:
+            if answered:
+                self._devices.append(device)
+            else:
+                device.close()
+        return outcome
 
     def close(self) -> None:
         """Ends the device's process. Another call starts a new one."""
@@ -80,6 +90,18 @@ class Npu:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+_ALL: weakref.WeakSet[Npu] = weakref.WeakSet()
+
+
+def _leave_devices_to_the_parent() -> None:
+    for npu in _ALL:
+        npu._lock = threading.RLock()
+        npu._devices.clear()
+
+
+os.register_at_fork(after_in_child=_leave_devices_to_the_parent)
 
 
 def _close_all(devices: list[Device | HostedDevice]) -> None:

@@ -10,8 +10,9 @@ from kernelgen.locations import BUILT_IN_SPECS
 from kernelgen.spec.inherit import with_defaults, with_parent
 from kernelgen.spec.model import Spec
 from kernelgen.spec.options import read_winners, with_winners
-from kernelgen.spec.read import check_header, read_spec
+from kernelgen.spec.read import KEYS, check_header, read_spec
 from kernelgen.spec.table import Table
+from kernelgen.terminal import note
 
 
 def load_specs(folder: str | Path | None = None) -> tuple[Spec, ...]:
@@ -32,10 +33,22 @@ def select(specs: Sequence[Spec], names: Sequence[str]) -> tuple[Spec, ...]:
     return tuple(spec for spec in specs if spec.name in names or not names)
 
 
+def _may_be_spec(file: Path) -> bool:
+    """Hidden files and folders belong to other tools, as does a Python project's own file."""
+    is_hidden = any(part.startswith(".") for part in file.parts)
+    return file.suffix.lower() == ".toml" and file.name != "pyproject.toml" and not is_hidden
+
+
 def _tables(folder: Path) -> list[Table]:
-    tables = [Table.read(file) for file in sorted(folder.rglob("*.toml")) if not file.name.startswith(".")]
-    for table in tables:
-        check_header(table)
+    tables = []
+    for file in sorted(folder.rglob("*")):
+        if _may_be_spec(file.relative_to(folder)):
+            table = Table.read(file)
+            if table.data and not table.data.keys() & KEYS:
+                note(f"{file} is passed over, since it has no key of a spec")
+                continue
+            check_header(table)
+            tables.append(table)
     return tables
 
 

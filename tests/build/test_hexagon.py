@@ -32,7 +32,7 @@ def test_the_library_is_for_its_architecture_and_has_hmx_instructions(arch):
 
 
 def test_an_import_that_the_loader_lacks_fails_the_build():
-    source = '#include "op.h"\nint puts(const char *);\n'
+    source = 'int puts(const char *);\n#include "op.h"\n'
     source += 'status dispatch(const struct op *op) { return puts("a"), op->opcode; }'
     with pytest.raises(BuildError, match="needs puts"):
         hexagon_library(SourceTree(generate([], V79).files | {"main.c": source}), V79)
@@ -49,10 +49,12 @@ def cmake_build(source, folder, toolchain, *options):
     return folder / V79.library
 
 
+@pytest.mark.slow
 def test_the_checked_in_c_builds_with_cmake_alone(tmp_path):
     check_symbols(cmake_build(ROOT / "generated/v79", tmp_path, "hexagon-llvm.cmake", f"-DKERNELGEN_ZIG={ZIG}"))
 
 
+@pytest.mark.slow
 def test_cmake_builds_for_the_emulator(tmp_path):
     assert cmake_build(on_disk(generate([], V79)), tmp_path, "host-emulation.cmake").read_bytes()[:4] == b"\x7fELF"
 

@@ -10,6 +10,7 @@ import pytest
 from harness import ROOT, kernelgen
 
 
+@pytest.mark.slow
 def test_a_library_for_one_model_has_only_its_weight_types(tmp_path):
     model, q5_1 = tmp_path / "a model.gguf", gguf.GGMLQuantizationType.Q5_1
     writer = gguf.GGUFWriter(model, "llama")
@@ -28,6 +29,7 @@ def test_a_library_for_one_model_has_only_its_weight_types(tmp_path):
     assert (done.returncode, "cannot be read as GGUF" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_c_example_builds_with_cmake_and_sends_its_batch(tmp_path):
     command = f"-DKERNELGEN_COMMAND={sys.executable};-m;kernelgen"
     for step in (["-S", ROOT / "examples/client", "-B", tmp_path, command], ["--build", tmp_path]):

@@ -160,3 +160,13 @@ def test_a_scalar_with_a_count_cannot_hide_another(tmp_path):
     )
     with pytest.raises(kernelgen.SpecError, match='"s1" is already the name of one of the scalars'):
         load_specs(tmp_path)
+
+
+def test_a_folder_of_specs_may_hold_other_tools_files_and_any_case_of_suffix(tmp_path, capsys):
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    for name in ("mine.TOML", ".ipynb_checkpoints/mine.toml"):
+        (tmp_path / name).write_text('format = 1\nname = "mine"\nextends = "flash_attn_ext"\n')
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "ours"\n')
+    (tmp_path / "ruff.toml").write_text("line-length = 100\n")
+    assert [spec.name for spec in load_specs(tmp_path) if not spec.built_in] == ["mine"]
+    assert "ruff.toml is passed over" in capsys.readouterr().err
