@@ -38,14 +38,15 @@ static status find_parts(struct batch *batch, const struct dspqueue_buffer *bloc
 }
 
 /* A buffer that cannot be mapped is left empty, so that fences in the others still work. */
-static status map_buffers(struct batch *batch, struct mappings *mappings, const struct dspqueue_buffer *block) {
+static status map_each(struct batch *batch, struct mappings *mappings, const struct dspqueue_buffer *block) {
     status first = HTP_STATUS_OK;
-    mappings_begin_batch(mappings, batch->buffers, batch->counts.n_bufs);
     for (uint32_t i = 0; i < batch->counts.n_bufs; i++) {
         struct htp_buf_desc buffer = batch->buffers[i];
         struct region region = {.bytes = buffer.size};
         status outcome = HTP_STATUS_OK;
-        if (buffer.fd == block->fd) /* The queue has mapped this one, and the fences are in it. */
+        if (buffer.flags & ~(uint32_t)HTP_BUF_EXTENDED)
+            outcome = REFUSE(NO_SUPPORT, "a buffer has the unknown flags 0x%x." OTHER_HOST, (unsigned)buffer.flags);
+        else if (buffer.fd == block->fd) /* The queue has mapped this one, and the fences are in it. */
             region.address = chip_address(block->data) - block->offset;
         else
             outcome = mappings_get(mappings, &buffer, &region.address);
@@ -54,6 +55,17 @@ static status map_buffers(struct batch *batch, struct mappings *mappings, const 
         first = first == HTP_STATUS_OK ? outcome : first;
     }
     return first;
+}
+
+/* Mappings that earlier batches left may have cut the address space into pieces that are all too small. */
+static status map_buffers(struct batch *batch, struct mappings *mappings, const struct dspqueue_buffer *block) {
+    mappings_begin_batch(mappings, batch->buffers, batch->counts.n_bufs);
+    const bool has_earlier = mappings->used > 0;
+    const status outcome = map_each(batch, mappings, block);
+    if (outcome != HTP_STATUS_INTERNAL_ERR || !has_earlier)
+        return outcome;
+    mappings_drop_all(mappings);
+    return map_each(batch, mappings, block);
 }
 
 static status find_tensors(const struct batch *batch, const uint16_t *indices, uint32_t n, bool written,
@@ -90,6 +102,8 @@ static status run_op(struct service *service, const struct batch *batch, const s
         .report = report,
         .batch_status = so_far,
     };
+    if (wire->flags & ~(uint32_t)HTP_OPFLAGS_STUB)
+        return REFUSE(NO_SUPPORT, "an op has the unknown flags 0x%x." OTHER_HOST, (unsigned)wire->flags);
     if (wire->flags & HTP_OPFLAGS_STUB || (so_far != HTP_STATUS_OK && !passes_failure_on(op.opcode)))
         return HTP_STATUS_OK;
     TRY(find_tensors(batch, wire->src, HTP_OP_MAX_INPUTS, false, sources, op.src));

@@ -55,16 +55,21 @@ ALWAYS_INLINE void submit(struct dma *dma, struct side to, struct side from, uin
     dma_link(slot(dma, dma->started++ - 1), d);
 }
 
+/* The chip takes a stride of 0 for the greatest, and refuses rows that overlap. */
+ALWAYS_INLINE bool strides_fit(struct side to, struct side from, uint32_t bytes) {
+    return (to.stride | from.stride) <= FIELD_MAX && min_u32(to.stride, from.stride) >= bytes;
+}
+
 /* What does not fit a descriptor's fields goes in several. */
 NEVER_INLINE void submit_in_parts(struct dma *dma, struct side to, struct side from, uint32_t bytes,
                                   uint32_t rows, uint32_t flags) {
     const uint32_t part_bytes = FIELD_MAX & ~127u;
-    bool strides_fit = (to.stride | from.stride) <= FIELD_MAX;
-    uint32_t part_rows = strides_fit ? ROWS_MAX : 1;
+    const bool together = strides_fit(to, from, bytes);
+    const uint32_t part_rows = together ? ROWS_MAX : 1;
     for (uint32_t row = 0; row < rows; row += part_rows) {
         for (uint32_t done = 0; done < bytes; done += part_bytes) {
-            struct side target = {to.start + row * to.stride + done, strides_fit ? to.stride : 0};
-            struct side source = {from.start + row * from.stride + done, strides_fit ? from.stride : 0};
+            struct side target = {to.start + row * to.stride + done, together ? to.stride : 0};
+            struct side source = {from.start + row * from.stride + done, together ? from.stride : 0};
             submit(dma, target, source, min_u32(bytes - done, part_bytes), min_u32(rows - row, part_rows), flags);
         }
     }
@@ -74,7 +79,8 @@ ALWAYS_INLINE dma_ticket transfer(struct dma *dma, struct side to, struct side f
                                   uint32_t flags) {
     if (shape.rows == 1)
         to.stride = from.stride = 0;
-    if (shape.bytes - 1 < FIELD_MAX && shape.rows - 1 < ROWS_MAX && (to.stride | from.stride) <= FIELD_MAX)
+    if (shape.bytes - 1 < FIELD_MAX && shape.rows - 1 < ROWS_MAX &&
+        (shape.rows == 1 || strides_fit(to, from, shape.bytes)))
         submit(dma, to, from, shape.bytes, shape.rows, flags);
     else
         submit_in_parts(dma, to, from, shape.bytes, shape.rows, flags);

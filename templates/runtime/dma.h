@@ -1,4 +1,5 @@
-/* A worker's DMA queue. Transfers run in order, so a ticket also covers all before it. */
+/* A worker's DMA queue. Transfers finish in order, so a ticket also covers all before it. But they may run at once:
+ * one that touches what another writes must wait for it. */
 #pragma once
 
 #include "base.h"

@@ -24,8 +24,8 @@ void *memset(void *target, int value, size_t bytes);
 enum { HAP_LEVEL_ERROR = 3 };
 void HAP_debug_v2(int level, const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-void HAP_user_etm_enable(void) __attribute__((weak));
-void HAP_user_etm_disable(void) __attribute__((weak));
+int __HAP_user_etm_enable(void) __attribute__((weak));
+int __HAP_user_etm_disable(void) __attribute__((weak));
 
 /* FastRPC */
 

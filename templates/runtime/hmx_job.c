@@ -46,8 +46,12 @@ ALWAYS_INLINE void run(const struct hmx_job job, enum hmx_kind kind) {
                 multiply_onto(&job, activations, weights, job.earlier + at, job.out + at);
             } else {
                 hmx_multiply_run(activations, weights, job.depth);
-                hmx_multiply(job.undo, job.earlier + at, 1);
-                hmx_multiply_run(activations, job.extra + c * job.weight_stride, job.depth);
+                if (job.undo)
+                    hmx_multiply(job.undo, job.earlier + at, 1);
+                if (job.low_weights)
+                    hmx_multiply_run(activations, weights + job.low_weights, job.depth);
+                if (job.low_activations)
+                    hmx_multiply_run(activations + job.low_activations, weights, job.depth);
                 hmx_store(job.out + at);
             }
         }
@@ -60,5 +64,5 @@ void hmx_run_precise(const struct hmx_job *job) {
     else if (job->kind == HMX_ONTO)
         run(*job, HMX_ONTO);
     else
-        run(*job, HMX_REST);
+        run(*job, HMX_IN_TERMS);
 }

@@ -3,13 +3,14 @@
 
 #include "base.h"
 
-enum { TILE_BYTES = 2048, HMX_BIAS_BYTES = 256, HMX_LONGEST_RUN = 32 };
+enum { TILE_BYTES = 2048, HMX_BIAS_BYTES = 256, HMX_LONGEST_RUN = 32, VTCM_PAGE_BYTES = 256 * 1024 };
 
-/* Each kind but the first also hands back what fp16 rounds off: it multiplies again, and takes its result away. */
+/* To hand back what fp16 rounds off, HMX multiplies again and takes its first result away. */
 enum hmx_kind {
     HMX_PLAIN,
-    /* `out` gets only that rest, of the results in `earlier`, and with activations x `extra` added. */
-    HMX_REST,
+    /* Adds the products with the runs of low parts that there are. With `undo`, `out` gets only the rest of
+     * `earlier`. */
+    HMX_IN_TERMS,
     /* Each operand's tile is followed by one of low parts. A result is `depth` + 1 tiles, which are to be summed. */
     HMX_IN_PARTS,
     /* The same at a depth of 1, and with `extra` x `earlier` added. */
@@ -24,18 +25,32 @@ struct hmx_job {
     uint32_t activation_stride, weight_stride; /* Bytes from one run to the next. */
     uint32_t out_row_stride, out_column_stride;
     enum hmx_kind kind;
+    uint32_t low_activations, low_weights; /* Bytes from a run to that of its low parts, or 0. */
     const uint8_t *undo;            /* A diagonal tile that undoes the bias's scale, and negates. */
     const uint8_t *extra, *earlier; /* `earlier` lies as `out` does. */
 };
 
 void hmx_run_precise(const struct hmx_job *);
 
-ALWAYS_INLINE void hmx_multiply_run(const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
-    NO_UNROLL for (; __builtin_expect(depth > HMX_LONGEST_RUN, 0); depth -= HMX_LONGEST_RUN) {
-        hmx_multiply(activations, weights, HMX_LONGEST_RUN);
-        activations += HMX_LONGEST_RUN * TILE_BYTES, weights += HMX_LONGEST_RUN * TILE_BYTES;
+/* How many tiles one instruction may take. A run that crosses a page of VTCM faults, and split runs accumulate alike. */
+ALWAYS_INLINE uint32_t hmx_piece(const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
+    const uint32_t further = max_u32((uintptr_t)activations % VTCM_PAGE_BYTES, (uintptr_t)weights % VTCM_PAGE_BYTES);
+    return min_u32(min_u32(depth, HMX_LONGEST_RUN), (VTCM_PAGE_BYTES - further) / TILE_BYTES);
+}
+
+/* Each piece is worked out before the last one is issued, so HMX does not wait for that. */
+ALWAYS_INLINE void hmx_multiply_from(const uint8_t *activations, const uint8_t *weights, uint32_t depth, uint32_t piece) {
+    NO_UNROLL while (__builtin_expect(depth > piece, 0)) {
+        const uint32_t bytes = piece * TILE_BYTES;
+        const uint32_t next = hmx_piece(activations + bytes, weights + bytes, depth -= piece);
+        hmx_multiply(activations, weights, piece);
+        activations += bytes, weights += bytes, piece = next;
     }
-    hmx_multiply(activations, weights, depth);
+    hmx_multiply(activations, weights, piece);
+}
+
+ALWAYS_INLINE void hmx_multiply_run(const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
+    hmx_multiply_from(activations, weights, depth, hmx_piece(activations, weights, depth));
 }
 
 ALWAYS_INLINE void hmx_run_plain(const struct hmx_job *job) {
@@ -46,11 +61,12 @@ ALWAYS_INLINE void hmx_run_plain(const struct hmx_job *job) {
         const uint8_t *activations = job->activations;
         const uint32_t depth = job->depth, stride = job->activation_stride, out_stride = job->out_row_stride;
         uint8_t *out = column;
-        uint32_t rows = job->rows;
+        uint32_t rows = job->rows, piece = hmx_piece(activations, weights, depth);
         NO_UNROLL do {
-            hmx_multiply_run(activations, weights, depth);
+            const uint32_t next = hmx_piece(activations + stride, weights, depth);
+            hmx_multiply_from(activations, weights, depth, piece);
             hmx_store(out);
-            activations += stride, out += out_stride;
+            activations += stride, out += out_stride, piece = next;
         } while (--rows);
         weights += job->weight_stride, column += job->out_column_stride;
     } while (--columns);

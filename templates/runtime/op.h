@@ -59,7 +59,11 @@ static inline uint32_t tensor_unit_stride(const struct tensor *t) {
     return t && (t->ne[0] == 1 || t->nb[0] == tensor_element_bytes(t));
 }
 
-static inline uint32_t count_elements(const struct tensor *t) { return t->ne[0] * t->ne[1] * t->ne[2] * t->ne[3]; }
+/* A quantised input may have more than 32 bits can count, and then has the greatest number that they can. */
+static inline uint32_t count_elements(const struct tensor *t) {
+    const uint64_t count = (uint64_t)t->ne[0] * (t->ne[1] * t->ne[2] * t->ne[3]);
+    return count >> 32 ? UINT32_MAX : (uint32_t)count;
+}
 
 static inline uint32_t tensor_contiguous(const struct tensor *t) {
     if (!t || (t->ne[0] > 1 && t->nb[0] != tensor_element_bytes(t)))

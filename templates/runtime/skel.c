@@ -41,7 +41,7 @@ static int configure(struct session *session, enum method method, const union ar
             profile_choose_events(in->profiler.events);
         return AEE_SUCCESS;
     default: {
-        void (*set_etm)(void) = in->word ? HAP_user_etm_enable : HAP_user_etm_disable;
+        int (*set_etm)(void) = in->word ? __HAP_user_etm_enable : __HAP_user_etm_disable;
         if (set_etm)
             set_etm();
         return set_etm || !in->word ? AEE_SUCCESS : AEE_EUNSUPPORTED;
@@ -73,12 +73,13 @@ __attribute__((visibility("default"))) int htp_iface_skel_handle_invoke(uint64_t
                                                                         union remote_arg *arguments) {
     uint32_t method = scalars >> 24 & 31;
     if (method >= N_METHODS) {
-        LOG_ERROR("htp_iface has no method %u", (unsigned)method);
+        LOG_ERROR("htp_iface has no method %u." OTHER_HOST, (unsigned)method);
         return AEE_EUNSUPPORTED;
     }
+    const uint32_t bytes = signatures[method].bytes;
     if ((scalars & 0xFFFFFF) != signatures[method].counts ||
-        (signatures[method].bytes && arguments[0].buffer.bytes < signatures[method].bytes)) {
-        LOG_ERROR("method %u was called with the wrong arguments", (unsigned)method);
+        (bytes && (arguments[0].buffer.bytes < bytes || arguments[0].buffer.bytes > round_up(bytes, 8)))) {
+        LOG_ERROR("method %u was called with the wrong arguments." OTHER_HOST, (unsigned)method);
         return AEE_EBADPARM;
     }
     if (method == OPEN) {

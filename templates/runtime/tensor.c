@@ -26,8 +26,10 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
         t->ne[axis] = wire->ne[axis], t->nb[axis] = wire->nb[axis];
     if (t->flags & HTP_TENSOR_FENCE && t->type != HTP_TYPE_I32) /* The host's are bytes, which no op takes. */
         t->type = HTP_TYPE_I32, t->ne[0] /= 4, t->nb[0] = 4;
+    if (t->flags & ~(uint32_t)(HTP_TENSOR_WEIGHT | HTP_TENSOR_TILED | HTP_TENSOR_FENCE | HTP_TENSOR_FUSEABLE))
+        return REFUSE(NO_SUPPORT, "a tensor has the unknown flags 0x%x." OTHER_HOST, (unsigned)t->flags);
     if (t->type >= HTP_TYPE_INVALID || !tables.types[t->type].block_bytes)
-        return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u", (unsigned)t->type);
+        return REFUSE(NO_SUPPORT, "a tensor has the unknown type %u." OTHER_HOST, (unsigned)t->type);
     const struct htp_type *type = &tables.types[t->type];
     if (t->ne[0] & (type->block_elements - 1))
         return REFUSE(INVAL_PARAMS, "a row of %u elements is not whole blocks of %s", (unsigned)t->ne[0],
@@ -41,8 +43,13 @@ status tensor_locate(struct tensor *t, const struct htp_tensor *wire, const stru
         return REFUSE(INVAL_PARAMS, "a tensor lies outside its buffer");
     if (region->fences_only && !is_fence)
         return REFUSE(INVAL_PARAMS, "a tensor lies in the queue's buffer");
+    if (elements >= TOO_LARGE / 2 && (written || type->block_elements == 1))
+        return REFUSE(INVAL_PARAMS, "a tensor has 2^31 elements or more, which only a quantised input may have");
     /* This also bounds an op's work by the size of its buffers. */
-    if (elements >= TOO_LARGE / 2 || (written && (elements >> type->block_bits) * type->block_bytes > span))
+    const uint64_t planes = (uint64_t)t->ne[2] * t->ne[3], rows = planes < TOO_LARGE ? planes * t->ne[1] : TOO_LARGE;
+    if (elements >= TOO_LARGE / 2 && (rows >= TOO_LARGE / 2 || rows * (t->ne[0] >> type->block_bits) >= TOO_LARGE / 2))
+        return REFUSE(INVAL_PARAMS, "a quantised tensor has 2^31 blocks or more");
+    if (written && (elements >> type->block_bits) * type->block_bytes > span)
         return REFUSE(INVAL_PARAMS, "a tensor has more elements than its memory can hold");
     return HTP_STATUS_OK;
 }

@@ -9,6 +9,21 @@ static void multiply(struct worker *worker, const uint8_t *tile, const uint8_t *
     hmx_wait(worker->hmx, hmx_submit(worker->hmx, &job));
 }
 
+/* `dma_fetch` would split these. */
+static void fetch_two_rows(struct worker *worker, uint8_t *vtcm, ddr_address far, uint32_t stride) {
+    struct dma_descriptor *d = &worker->dma.ring[1];
+    *d = (struct dma_descriptor){.control = 1 << 24 | 128, .source = far, .target = chip_address(vtcm), .type = 9,
+                                .shape = {128 | 2 << 24, stride << 8}};
+    dma_link(d - 1, d);
+}
+
+/* A job would split the run, so this thread takes HMX itself. */
+static void multiply_across_a_page(const struct op *op) {
+    hmx_queue_unlock(op->hmx);
+    compute_resource_hmx_lock(op->hmx->resource);
+    hmx_multiply(op->vtcm, op->vtcm + VTCM_PAGE_BYTES - chip_address(op->vtcm) % VTCM_PAGE_BYTES - TILE_BYTES, 2);
+}
+
 status dispatch(const struct op *op) {
     struct worker *worker = &op->pool->workers[0];
     struct vtcm_cursor cursor = {op->vtcm, 0};
@@ -37,6 +52,13 @@ status dispatch(const struct op *op) {
     case 15: dma_store(&worker->dma, fresh, far, dma_run(128)); break;
     case 16: vtcm_declare(full + 128, 128, "second"); break;
     case 17: dma_fetch(&worker->dma, full, far + 65536 - 64, dma_run(128)); break;
+    case 18: dma_fetch(&worker->dma, full, far, dma_run(128)), dma_store(&worker->dma, full, far + 128, dma_run(1)); break;
+    case 19: dma_store(&worker->dma, full, far, dma_run(128)), dma_fetch(&worker->dma, fresh, far + 127, dma_run(1)); break;
+    case 20: dma_store(&worker->dma, full, far, dma_run(128)), dma_fetch(&worker->dma, full, far + 128, dma_run(1)); break;
+    case 21: dma_fetch(&worker->dma, full, far, dma_run(128)), dma_fetch(&worker->dma, full, far, dma_run(1)); break;
+    case 22: fetch_two_rows(worker, full, far, 0); break;
+    case 23: fetch_two_rows(worker, full, far, 127); break;
+    case 24: multiply_across_a_page(op); break;
     }
     dma_drain(&worker->dma);
     return HTP_STATUS_OK;

@@ -25,6 +25,12 @@ MESSAGES = [
     "DMA reads VTCM that was never written",
     "second overlaps another VTCM buffer",
     "outside mapped memory",
+    *["a DMA reads the target of an earlier one"] * 2,
+    "a DMA writes the source of an earlier one",
+    "a DMA writes the target of an earlier one",
+    "rows of 128 bytes with a stride of 0",
+    "rows of 128 bytes with a stride of 127",
+    "an HMX run crosses a boundary of 256 KiB",
 ]
 
 

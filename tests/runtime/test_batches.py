@@ -28,6 +28,7 @@ SPOILERS = {
     "more elements than its memory": (lambda b: with_tensor(b, -1, nb=(4, 0, 0, 0)), "INVAL_PARAMS"),
     "names buffer 7 of 1": (lambda b: with_tensor(b, 0, buffer=7), "INVAL_PARAMS"),
     "unknown type 5": (lambda b: with_tensor(b, 0, type=5), "NO_SUPPORT"),
+    "flags 0x10. This library fits only llama.cpp f5e6915c2": (lambda b: with_tensor(b, 0, flags=16), "NO_SUPPORT"),
     "names tensor 40 of 6": (lambda b: with_op(b, sources=[40, 1, 2]), "INVAL_PARAMS"),
     "the tensor out is missing": (lambda b: with_op(b, targets=[]), "INVAL_PARAMS"),
     "cannot map buffer 999": (lambda b: replace(b, buffers=[WireBuffer(999, 1 << 22)]), "INTERNAL_ERR"),

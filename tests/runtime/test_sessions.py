@@ -25,10 +25,11 @@ def test_a_start_without_a_stop_is_refused(client):
 
 
 @pytest.mark.parametrize(
-    ("method", "arguments"), [(Method.START, b"short"), (Method.STOP, b"extra"), (Method.MMAP, b"")]
+    ("method", "arguments"),
+    [(Method.START, b"short"), (Method.START, bytes(56)), (Method.STOP, b"extra"), (Method.MMAP, b"")],
 )
 def test_a_call_with_the_wrong_arguments_is_refused(client, method, arguments):
-    with pytest.raises(KernelError, match="wrong arguments"):
+    with pytest.raises(KernelError, match=r"wrong arguments.*fits only llama.cpp"):
         client.session.call(method, arguments)
     client.assert_serves()
 
@@ -70,6 +71,16 @@ def test_mappings_are_reused_and_the_oldest_is_evicted(client):
     assert mappings_after(c) == 5
     for buffer in buffers:
         client.session.release(buffer)
+
+
+def test_a_mapping_that_fails_beside_older_ones_is_tried_again_without_them(client):
+    client.assert_serves()
+    client.link.share(more := SharedBuffer(1 << 20))
+    client.link.disturb(Disturbance.FAIL_MAPPING)
+    batch = replace(client.batch, buffers=[*client.batch.buffers, WireBuffer(more.fd, more.size)])
+    assert client.session.submit(batch)["status"] == OK
+    assert client.link.take_counts()["mappings_made"] == 3
+    client.session.release(more)
 
 
 def test_profile_records_and_traces_are_filled(client):

@@ -50,6 +50,51 @@ static void check_side(const struct transfer *t, uint64_t start, uint32_t stride
     if (!space_holds(start, (uint64_t)(t->rows - 1) * stride + t->row_bytes))
         fault("a DMA's %s at 0x%llx (%u rows of %u bytes, %u apart) is outside mapped memory", side,
               (unsigned long long)start, t->rows, t->row_bytes, stride);
+    if (chip.strict && t->rows > 1 && stride < t->row_bytes)
+        fault("a DMA's %s has rows of %u bytes with a stride of %u", side, t->row_bytes, stride);
+}
+
+struct area {
+    uint64_t start, stride, rows, bytes;
+};
+
+static struct area source_of(const struct transfer *t) {
+    return (struct area){t->source, t->rows > 1 ? t->source_stride : t->row_bytes, t->rows, t->row_bytes};
+}
+
+static struct area target_of(const struct transfer *t) {
+    return (struct area){t->target, t->rows > 1 ? t->target_stride : t->row_bytes, t->rows, t->row_bytes};
+}
+
+static uint64_t end_of(struct area a) { return a.start + (a.rows - 1) * a.stride + a.bytes; }
+
+static bool overlap(struct area a, struct area b) {
+    if (a.start >= end_of(b) || b.start >= end_of(a))
+        return false;
+    for (uint64_t row = 0, at = a.start; row < a.rows; row++, at += a.stride) {
+        const uint64_t first_to_end_later = at < b.start + b.bytes ? 0 : (at - b.start - b.bytes) / b.stride + 1;
+        if (first_to_end_later < b.rows && b.start + first_to_end_later * b.stride < at + a.bytes)
+            return true;
+    }
+    return false;
+}
+
+/* The chip works on several descriptors at once. Only their done bits come in order. Two may write the same
+ * DDR, as for an index that `set_rows` is given twice, where ggml names no winner either. */
+static void check_independent(struct dma_engine *engine, const struct transfer *t) {
+    for (uint32_t n = engine->finished; n != engine->started; n++) {
+        const struct transfer *earlier = dma_engine_transfer(engine, n);
+        const char *clash = NULL;
+        if (overlap(source_of(t), target_of(earlier)))
+            clash = "reads the target";
+        else if (overlap(target_of(t), source_of(earlier)))
+            clash = "writes the source";
+        else if (in_vtcm(t->target) && overlap(target_of(t), target_of(earlier)))
+            clash = "writes the target";
+        if (clash)
+            fault("a DMA %s of an earlier one before the wait (0x%llx to 0x%llx, %u rows of %u bytes)", clash,
+                  (unsigned long long)t->source, (unsigned long long)t->target, t->rows, t->row_bytes);
+    }
 }
 
 static void watch(const struct transfer *t, int change) {
@@ -75,6 +120,8 @@ static void start(struct dma_engine *engine, uint32_t descriptor) {
     if (t.rows && t.row_bytes) {
         check_side(&t, t.source, t.source_stride, "source");
         check_side(&t, t.target, t.target_stride, "target");
+        if (chip.strict)
+            check_independent(engine, &t);
     } else if (chip.strict) {
         fault("an empty DMA transfer has no documented meaning");
     }

@@ -8,6 +8,7 @@
 #include "space.h"
 
 enum { SIDE = 32, TILE_BYTES = 2048, MAX_RUN = 32, PRODUCTS_PER_ADD = 8, ROW_BITS = 0x782 };
+enum { PAGE_BYTES = 256 * 1024 }; /* The least at which a run was seen to fault. */
 
 typedef float floats __attribute__((vector_size(32)));
 typedef uint32_t words __attribute__((vector_size(32)));
@@ -116,6 +117,8 @@ unsigned hmx_unit_multiply(const void *thread, uint64_t activation, uint32_t act
     check_operand(weight, 128, "weight");
     if (tiles > MAX_RUN || activation_range != tiles * TILE_BYTES - 1 || weight_range != activation_range)
         fault("HMX ranges 0x%x and 0x%x are not a run of 1 to 32 whole tiles", activation_range, weight_range);
+    if (chip.strict && ((activation ^ (activation + activation_range)) | (weight ^ (weight + weight_range))) >= PAGE_BYTES)
+        fault("an HMX run crosses a boundary of 256 KiB");
     shadow_read(activation, tiles * TILE_BYTES, "HMX");
     shadow_read(weight, tiles * TILE_BYTES, "HMX");
     for (unsigned t = 0; t < tiles && !chip.skips_float_arithmetic; t++) {
