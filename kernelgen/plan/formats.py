@@ -62,6 +62,10 @@ class Format:
         return self.scales in ("f16 and minimum", "nibbles")
 
     @property
+    def has_f16_scales(self) -> bool:
+        return "f16" in self.scales or self.block_scales is not None
+
+    @property
     def is_signed(self) -> bool:
         """Whether its codes, or what they look up, are signed bytes."""
         return bool(self.table) or self.bits in (0, 8)

@@ -11,6 +11,7 @@ from kernelgen.references.formula import apply
 from kernelgen.spec.expression import Expr, Name, Number
 
 _TRUTHS = ("greater", "at_least", "equal", "is_true", "and", "or", "not")
+_ELEMENTARY = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos", "sqrt", "rsqrt", "**")
 _MAX_MULTIPLIED_POWER = 64
 
 
@@ -27,6 +28,7 @@ class Node:
     value: float | str = 0  # A constant's number, or a leaf's name.
     level: Level = Level.PANEL
     stage: int = 0  # The passes over a row that must come before it.
+    is_approximate: bool = False  # It comes from an elementary function, so nobody counts on its last bit.
 
     @property
     def is_truth(self) -> bool:
@@ -61,7 +63,8 @@ class Graph:
         level, stage = max(arg.level for arg in args), max(arg.stage for arg in args)
         if function in ("sum", "amax", "amin"):
             level, stage = Level.ROW, stage + 1
-        return self._nodes.setdefault((function, args), Node(function, args, 0, level, stage))
+        is_approximate = function in _ELEMENTARY or any(arg.is_approximate for arg in args)
+        return self._nodes.setdefault((function, args), Node(function, args, 0, level, stage, is_approximate))
 
     def _number(self, node: Node) -> Node:
         return self._node("from_truth", node) if node.is_truth else node
@@ -100,15 +103,21 @@ class Graph:
             case "mean", (x,):
                 return self._lower("/", self._node("sum", x), self._known[self._row_length])
             case "/", (a, b):
-                return self._inverse(b) if a.constant == 1 else self._node("*", a, self._inverse(b))
+                return self._quotient(a, b)
             case "**", (x, power) if power.constant is not None:
                 return self._power(x, power.constant)
         return self._node(function, *args)
 
-    def _inverse(self, x: Node) -> Node:
-        if x.constant is not None:
-            return self._constant(1 / x.constant if x.constant else math.copysign(math.inf, x.constant))
-        return self._node("rsqrt", *x.args) if x.function == "sqrt" else self._node("reciprocal", x)
+    def _quotient(self, a: Node, b: Node) -> Node:
+        """A product with the inverse is much quicker, but would leave 3 / 3 short of 1."""
+        if b.constant and abs(math.frexp(b.constant)[0]) == 0.5 and abs(math.frexp(b.constant)[1]) < 127:
+            return self._node("*", a, self._constant(1 / b.constant))
+        if b.function == "sqrt":
+            inverse = self._node("rsqrt", *b.args)
+            return inverse if a.constant == 1 else self._node("*", a, inverse)
+        if b.level < a.level and (a.is_approximate or b.is_approximate):
+            return self._node("*", a, self._node("/", self._constant(1), b))
+        return self._node("/", a, b)
 
     def _power(self, x: Node, n: float) -> Node:
         if n in (0, 1, 0.5):
@@ -116,7 +125,7 @@ class Graph:
         if not (abs(n) <= _MAX_MULTIPLIED_POWER and (n == int(n) or n == -0.5)):
             return self._node("**", x, self._constant(n))
         if n < 0:
-            return self._inverse(self._power(x, -n))
+            return self._quotient(self._constant(1), self._power(x, -n))
         root = self._power(x, n // 2)
         return self._node("*", self._node("*", root, root), x) if n % 2 else self._node("*", root, root)
 

@@ -1,6 +1,7 @@
 """Writes attention's `keep` formula in the interval arithmetic of hvx/ranges.h."""
 
 from kernelgen.plan.c import c_float
+from kernelgen.plan.passes import c_function
 from kernelgen.plan.stream import scalar_leaves
 from kernelgen.spec.expression import COMPARISONS, Call, Expr, Name, Number
 from kernelgen.spec.model import Spec
@@ -41,7 +42,7 @@ def plan_keep(spec: Spec) -> tuple[str, ...]:
             text = f"range_{_ON_RANGES[expr.function]}({', '.join(args)})"
             return named(text) if len(text) > _LONGEST_INLINE else text
         args = [named(arg) for arg in args]
-        at_point = f"f32_{expr.function.replace('**', 'power')}({', '.join(f'{arg}.lo' for arg in args)})"
+        at_point = f"{c_function(expr.function)}({', '.join(f'{arg}.lo' for arg in args)})"
         return named(f"range_of_value({at_point}, {args[0]}, {args[-1]})")
 
     for name, expr in spec.keep[:-1]:

@@ -4,6 +4,7 @@ A pass works out per-element values and adds them into reductions. Its settling 
 reductions of 32 rows into one vector, so per-row values cost one operation for all 32.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,18 +13,23 @@ from kernelgen.plan.c import c_float
 from kernelgen.plan.graph import Graph, Level, Node, needed_by
 
 _C = {
-    "+": "f32_add", "-": "f32_sub", "*": "f32_mul", "**": "f32_power", "negate": "f32_neg",
+    "+": "ieee_add", "-": "ieee_sub", "*": "ieee_mul", "/": "ieee_divide",
+    "**": "f32_power", "negate": "f32_neg",
     "min": "f32_minimum", "max": "f32_maximum", "where": "Q6_V_vmux_QVV",
     "and": "Q6_Q_and_QQ", "or": "Q6_Q_or_QQ", "not": "Q6_Q_not_Q",
 }  # fmt: skip
-_COSTLY = dict.fromkeys(("exp", "sigmoid", "sqrt", "rsqrt", "reciprocal"), 1)
-_COSTLY |= dict.fromkeys(("log", "tanh", "sin", "cos", "**"), 2) | {"erf": 3}
+_COSTLY = dict.fromkeys(("exp", "sigmoid", "sqrt", "rsqrt"), 1)
+_COSTLY |= dict.fromkeys(("log", "tanh", "sin", "cos", "**", "/"), 2) | {"erf": 3}
 _REDUCTIONS = {
-    "sum": ("f32_add", "fold_sums", "Q6_V_vzero()"),
+    "sum": ("ieee_add", "fold_sums", "Q6_V_vzero()"),
     "amax": ("raise_to", "fold_maxima", "splat_u32(0xFF800000)"),
     "amin": ("lower_to", "fold_minima", "splat_u32(F32_INFINITY)"),
 }
 _LONGEST_INLINE = 70
+
+
+def c_function(function: str) -> str:
+    return _C.get(function, f"f32_{function}")
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class _Writer:
             stem = graph.names.get(node) or str(
                 node.value if node.function == "leaf" else _C.get(node.function, node.function)
             )
-            stem = "v_" + stem.replace(".", "_").removeprefix("f32_").removeprefix("Q6_V_").removeprefix("Q6_Q_")
+            stem = "v_" + re.sub("^(f32|ieee|Q6_[VQ])_", "", stem.replace(".", "_"))
             taken = set(self.names.values())
             self.names[node] = next(name for n in range(1, 9999) if (name := stem + f"_{n}" * (n > 1)) not in taken)
         self.named = set(graph.names)
@@ -97,9 +103,9 @@ class _Writer:
             return self.leaves[str(node.value)]
         args = [text[arg] for arg in node.args]
         for product, other in (args, args[::-1]) if node.function == "+" else ():
-            if product.startswith("f32_mul("):  # The product stays in qfloat.
-                return f"f32_madd({product[8:-1]}, {other})"
-        return f"{_C.get(node.function, 'f32_' + node.function)}({', '.join(args)})"
+            if product.startswith("ieee_mul("):  # The product stays in qfloat.
+                return f"ieee_madd({product[9:-1]}, {other})"
+        return f"{c_function(node.function)}({', '.join(args)})"
 
     def _row_value(self, node: Node, load: str) -> str:
         code = load.format(f"load_at(row_values, {self.slot(node)})")

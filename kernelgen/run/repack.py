@@ -136,18 +136,17 @@ def _add_scales(layout: Format, tiles: Array, scales: Array) -> None:
 
 
 def repacked(weights: Operand) -> Operand:
-    """Float weights stay as they are, unless the host would tile them too."""
+    """F16 weights are tiled where the host would. It would round F32 and BF16 to that, so those stay as they are."""
     ne, layout = weights.ne, FORMATS.get(weights.dtype.name)
     if not weights.memory.size:
         return weights
     if layout:
         codes, scales = _UNPACKERS[layout.name](weights.packed().reshape(-1, weights.dtype.block_bytes))
         tiles, dtype = _pack(layout, _in_tiles(codes, ne), _in_tiles(scales, ne)), weights.dtype
-    elif weights.dtype.name in ("f32", "f16", "bf16") and weights.contiguous and ne[0] % 32 == 0 and ne[1] > 1:
-        with np.errstate(over="ignore"):
-            halves = np.frombuffer(weights.packed(), weights.dtype.numpy).astype(np.float16).reshape(-1, 32)
+    elif weights.dtype.name == "f16" and weights.contiguous and ne[0] % 32 == 0 and ne[1] > 1:
+        halves = np.frombuffer(weights.packed(), np.float16).reshape(-1, 32)
         pairs = _in_tiles(halves, ne).reshape(-1, 32, 16, 2).swapaxes(1, 2)
-        tiles, dtype = np.ascontiguousarray(pairs).reshape(-1, 1024).view(np.uint8), DTYPES["f16"]
+        tiles, dtype = np.ascontiguousarray(pairs).reshape(-1, 1024).view(np.uint8), weights.dtype
     else:
         return weights
     rows_padded = ne[1] + -ne[1] % 32

@@ -7,7 +7,7 @@ from kernelgen.locations import TEMPLATES
 
 FORMULA_DTYPES = ("f32", "f16", "bf16", "i32")
 _FORMULA = ("ops/formula.c.j2", ("stream.h",), "stream")
-_SWEEP = ("elementary.h", "gather.h", "panel.h", "q8_0.h", "sweep.h", "tiles.h", "window.h")
+_SWEEP = ("dot.h", "finite.h", "gather.h", "landing.h", "panel.h", "q8_0.h", "sweep.h", "window.h")
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ SCHEDULES = {
     "rows": Schedule(*_FORMULA, public=True, batched=True, formula=True, reductions=True, whole_rows=True),
     "sweep": Schedule("", _SWEEP, "sweep", public=True),
     "move": Schedule("ops/move/copy.c.j2", ("pieces.h",), "stream"),
-    "across": Schedule("", ("stream.h",), "stream", batched=True, whole_rows=True),
+    "across": Schedule("", ("finite.h", "stream.h"), "stream", batched=True, whole_rows=True),
     "window": Schedule("ops/window/stencil.c.j2", _SWEEP, "window"),
     "scan": Schedule("", (*_SWEEP, "recurrence.h"), "sweep"),
     "sort": Schedule("ops/sort/argsort.c.j2", (*_SWEEP, "sort.h"), "sweep", batched=True),
-    "matmul": Schedule("ops/matmul.c.j2", ("elementary.h", "weights.h"), "matmul"),
+    "matmul": Schedule("ops/matmul.c.j2", ("dot.h", "gather.h", "landing.h", "weights.h"), "matmul"),
     "attention": Schedule(
         "ops/attention.c.j2",
-        ("finite.h", "gather.h", "panel.h", "precise.h", "q8_0.h", "ranges.h"),
+        ("finite.h", "gather.h", "panel.h", "precise.h", "q8_0.h", "ranges.h", "screen.h"),
         hook=("score", "row", "col", "head", "rows", "cols"),
     ),
 }

@@ -48,14 +48,18 @@ NEVER_INLINE void code_four_tiles(struct coded_tiles *x, const uint8_t *row, uin
     hvx_store(x->facts, facts_of(codes, remainders, Q6_V_vror_VR(load_at(factors, 0), (int32_t)(4 * first))));
 }
 
-void code_activations(struct coded_tiles *x, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch) {
+HVX_Vector code_activations(struct coded_tiles *x, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch) {
+    HVX_Vector greatest = Q6_V_vzero();
     for (uint32_t first = 0; first < n_tiles; first += 32) {
         uint32_t count = min_u32(n_tiles - first, 32);
         for (uint32_t i = 0; i < count; i++)
             store_at(scratch, i, f32_abs(load_at(row, first + i)));
-        store_at(scratch, 0, f32_mul(fold_maxima(scratch, count), splat_f32(1.0f / 127)));
+        const HVX_Vector maxima = fold_maxima(scratch, count);
+        greatest = f32_max(greatest, maxima);
+        store_at(scratch, 0, f32_mul(maxima, splat_f32(1.0f / 127)));
         store_at(scratch, 1, inverses_of(load_at(scratch, 0)));
         for (uint32_t t = first; t < first + count; t += 4)
             code_four_tiles(x++, row, t, n_tiles - 1, split, scratch);
     }
+    return greatest;
 }

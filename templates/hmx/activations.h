@@ -16,5 +16,5 @@ struct coded_tiles {
     struct tile_facts facts[4];
 };
 
-/* `scratch` holds 32 vectors. `row` is in f32, and whole tiles long. */
-void code_activations(struct coded_tiles *, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch);
+/* `scratch` holds 32 vectors. `row` is in f32, and whole tiles long. Returns the greatest sizes. */
+HVX_Vector code_activations(struct coded_tiles *, const uint8_t *row, uint32_t n_tiles, bool split, uint8_t *scratch);

@@ -6,17 +6,6 @@
 
 enum { PARTS_BYTES = 2 * TILE_BYTES };
 
-/* Results are scaled by 2^-14, so that nothing overflows. A diagonal of -2^14 takes one from the sum again. */
-enum { F16_OF_HIGH = 0x0400, F16_UNDO = 0xF400 };
-
-/* Even lanes from `x.lo`, and odd from `x.hi`. Returns the high part and the low. */
-ALWAYS_INLINE struct two_vectors split_in_two(struct two_vectors x, HVX_Vector factor) {
-    hvx_qf32 even = product(x.lo, factor), odd = product(x.hi, factor);
-    HVX_Vector high = qf32_narrow(even, odd);
-    hvx_qf32_pair less = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(0x8000 | F16_ONE));
-    return (struct two_vectors){high, qf32_narrow(qf32_add(qf32_lo(less), even), qf32_add(qf32_hi(less), odd))};
-}
-
 /* A matrix as `runs` runs of `depth` tiles, each followed by its low parts. `unit` holds what they are multiplied
  * by. */
 struct parts {

@@ -51,20 +51,19 @@ void store_diagonal(uint8_t *tile, HVX_Vector value) {
         store_at(tile, p, Q6_V_vror_VR(Q6_V_vand_QV(corners, value), -8 * (int32_t)p));
 }
 
-/* The high halves of two vectors of f32, with one added to each exponent: infinities and NaN come out negative. */
-ALWAYS_INLINE HVX_Vector raised_exponents(HVX_Vector even, HVX_Vector odd) {
-    return Q6_Vh_vadd_VhVh(Q6_V_vand_VV(Q6_Vh_vshuffo_VhVh(odd, even), splat_u16(0x7F80)), splat_u16(0x80));
+ALWAYS_INLINE HVX_Vector exponents_of(HVX_Vector even, HVX_Vector odd) {
+    return Q6_V_vand_VV(Q6_Vh_vshuffo_VhVh(odd, even), splat_u16(0x7F80));
 }
 
 ALWAYS_INLINE struct two_vectors magnitudes_of_two(const uint8_t *even, const uint8_t *odd, uint32_t vectors) {
-    HVX_Vector most = splat_u16(0x100);
+    HVX_Vector most = splat_u16(LEAST_MAGNITUDE >> 16);
     NO_UNROLL for (uint32_t i = 0; i < vectors / 8 * 8; i += 8) {
         UNROLL for (uint32_t u = i; u < i + 8; u++)
-            most = Q6_Vh_vmax_VhVh(most, raised_exponents(load_at(even, u), load_at(odd, u)));
+            most = Q6_Vh_vmax_VhVh(most, exponents_of(load_at(even, u), load_at(odd, u)));
     }
     NO_UNROLL for (uint32_t i = vectors / 8 * 8; i < vectors; i++)
-        most = Q6_Vh_vmax_VhVh(most, raised_exponents(load_at(even, i), load_at(odd, i)));
-    most = Q6_Vh_vmin_VhVh(Q6_Vh_vsub_VhVh(i16_max_across(most), splat_u16(0x80)), splat_u16(0x7E80));
+        most = Q6_Vh_vmax_VhVh(most, exponents_of(load_at(even, i), load_at(odd, i)));
+    most = Q6_Vh_vmin_VhVh(i16_max_across(most), splat_u16(GREATEST_MAGNITUDE >> 16));
     return (struct two_vectors){Q6_Vw_vasl_VwR(most, 16), Q6_V_vand_VV(most, splat_u32(0xFFFF0000))};
 }
 
@@ -73,13 +72,25 @@ HVX_Vector magnitude_of(const uint8_t *values, uint32_t vectors) {
     return Q6_Vw_vmax_VwVw(halves.lo, halves.hi);
 }
 
-void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t depth, const uint8_t *restrict even,
+NEVER_INLINE void add_low_run(uint8_t *restrict out, const uint8_t *even, const uint8_t *odd, uint32_t depth,
+                              HVX_Vector of_even, HVX_Vector of_odd) {
+    NO_UNROLL for (uint32_t t = 0; t < depth; t++, out += TILE_BYTES) {
+        const hvx_qf32_pair less = Q6_Wqf32_vmpy_VhfVhf(hvx_load(out), splat_u16(0x8000 | F16_ONE));
+        hvx_store(out + depth * TILE_BYTES, qf32_narrow(qf32_add(qf32_lo(less), product(load_at(even, t), of_even)),
+                                                        qf32_add(qf32_hi(less), product(load_at(odd, t), of_odd))));
+    }
+}
+
+void tile_row_pair(const struct tiled_rows *to, uint32_t row, const uint8_t *restrict even,
                    const uint8_t *restrict odd) {
-    uint8_t *restrict out = tiles + row / TILE_SIDE * depth * TILE_BYTES + row % TILE_SIDE / 2 * VECTOR_BYTES;
+    const uint32_t depth = to->depth;
+    uint8_t *restrict out = to->tiles + row / TILE_SIDE * to->parts * depth * TILE_BYTES +
+        row % TILE_SIDE / 2 * VECTOR_BYTES;
     const struct two_vectors both = magnitudes_of_two(even, odd, depth);
-    const HVX_Vector of_even = inverse_of_power(both.lo), of_odd = inverse_of_power(both.hi);
-    store_at(magnitudes, row, both.lo);
-    store_at(magnitudes, row + 1, both.hi);
+    const HVX_Vector of_even = raising_factor(both.lo, to->raised_bits),
+        of_odd = raising_factor(both.hi, to->raised_bits);
+    store_at(to->magnitudes, row, both.lo);
+    store_at(to->magnitudes, row + 1, both.hi);
     NO_UNROLL for (uint32_t t = 0; t < depth / 4 * 4; t += 4) {
         HVX_Vector pairs[4];
         UNROLL for (uint32_t u = 0; u < 4; u++)
@@ -90,42 +101,35 @@ void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t d
     NO_UNROLL for (uint32_t t = depth / 4 * 4; t < depth; t++)
         hvx_store(out + t * TILE_BYTES,
                   qf32_narrow(product(load_at(even, t), of_even), product(load_at(odd, t), of_odd)));
+    if (to->parts > 1)
+        add_low_run(out, even, odd, depth, of_even, of_odd);
 }
 
-ALWAYS_INLINE void scale_eight(HVX_Vector x[8], const uint8_t *tiles, const uint8_t *magnitudes, const uint8_t *rows,
-                               uint32_t pitch, bool adds) {
-    UNROLL for (uint32_t r = 0; r < 8; r++) {
-        struct two_vectors wide = f16_widen(load_at(tiles, r / 2));
-        hvx_qf32 scaled = product(r % 2 ? wide.hi : wide.lo, load_at(magnitudes, r));
-        x[r] = to_f32(adds ? Q6_Vqf32_vadd_Vqf32Vsf(scaled, hvx_load(rows + r * pitch)) : scaled);
+/* In each row, 64 high parts and 64 low take turns. */
+HVX_Vector tile_scaled_transposed(uint8_t *tiles, uint32_t to_low, uint8_t *rows, uint32_t count, uint32_t k) {
+    const uint32_t vectors = ceil_div(k, F32_LANES), pitch = vectors * VECTOR_BYTES;
+    const HVX_Vector magnitude = magnitude_of(rows, count * vectors), factor = inverse_of_power(magnitude);
+    struct row_table table;
+    list_rows(&table, pitch, count);
+    for (uint32_t i = 0; i < vectors; i += 2, rows += 2 * VECTOR_BYTES, tiles += 2 * TILE_BYTES) {
+        const bool is_whole = i + 1 < vectors;
+        NO_UNROLL for (uint8_t *row = rows; row < rows + count * pitch; row += pitch) {
+            const struct two_vectors parts = split_in_two((struct two_vectors){load_at(row, 0), load_at(row, is_whole)},
+                                                          factor);
+            const HVX_Vector high = Q6_Vh_vdeal_Vh(parts.lo), low = Q6_Vh_vdeal_Vh(parts.hi);
+            store_at(row, is_whole, low);
+            store_at(row, 0, is_whole ? high : Q6_V_vmux_QVV(first_bytes(64), high, low));
+        }
+        uint8_t *second = is_whole || !to_low ? tiles + TILE_BYTES : tiles + to_low;
+        transpose_words(tiles, second, VECTOR_BYTES, rows, &table, splat_u32(~0u));
+        if (to_low && is_whole)
+            transpose_words(tiles + to_low, second + to_low, VECTOR_BYTES, rows + VECTOR_BYTES, &table, splat_u32(~0u));
     }
+    return magnitude;
 }
 
-/* Each eight rows are stored while the next are worked out. */
-ALWAYS_INLINE void widen(uint8_t *rows, uint32_t pitch, const uint8_t *restrict tiles,
-                         const uint8_t *restrict magnitudes, uint32_t count, bool adds) {
-    HVX_Vector x[8], next[8];
-    scale_eight(x, tiles, magnitudes, rows, pitch, adds);
-    NO_UNROLL for (uint32_t r = 8; r < count; r += 8, rows += 8 * pitch) {
-        scale_eight(next, tiles + r / 2 * VECTOR_BYTES, magnitudes + r * VECTOR_BYTES, rows + 8 * pitch, pitch, adds);
-        UNROLL for (uint32_t u = 0; u < 8; u++)
-            hvx_store(rows + u * pitch, x[u]), x[u] = next[u];
-    }
-    UNROLL for (uint32_t u = 0; u < 8; u++)
-        hvx_store(rows + u * pitch, x[u]);
-}
-
-void widen_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count) {
-    widen(rows, pitch, tiles, magnitudes, count, false);
-}
-
-void add_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count) {
-    widen(rows, pitch, tiles, magnitudes, count, true);
-}
-
-/* Two rows of a result. Dealt, their activations are each 16 words of a pair of K. */
-static HVX_Vector multiply_row_pair(const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
-    HVX_Vector sums[2] = {Q6_V_vzero(), Q6_V_vzero()};
+/* Adds to two rows of a result. Dealt, their activations are each 16 words of a pair of K. */
+static void multiply_row_pair(HVX_Vector sums[2], const uint8_t *activations, const uint8_t *weights, uint32_t depth) {
     for (uint32_t t = 0; t < depth; t++) {
         HVX_Vector rows = Q6_Vh_vdeal_Vh(hvx_load(activations + t * TILE_BYTES));
         for (uint32_t p = 0; p < TILE_VECTORS; p++, rows = Q6_V_vror_VR(rows, 4)) {
@@ -136,7 +140,20 @@ static HVX_Vector multiply_row_pair(const uint8_t *activations, const uint8_t *w
             }
         }
     }
-    return f32_narrow(sums[0], sums[1]);
+}
+
+static void multiply_on_hvx(const struct hmx_job *job, const uint8_t *activations, const uint8_t *weights,
+                            uint8_t *out) {
+    for (uint32_t p = 0; p < TILE_VECTORS; p++, activations += VECTOR_BYTES) {
+        HVX_Vector sums[2] = {Q6_V_vzero(), Q6_V_vzero()};
+        if (job->low_weights)
+            multiply_row_pair(sums, activations, weights + job->low_weights, job->depth);
+        if (job->low_activations)
+            multiply_row_pair(sums, activations + job->low_activations, weights, job->depth);
+        multiply_row_pair(sums, activations, weights, job->depth);
+        const HVX_Vector scale = f16_widen(hvx_load(job->bias)).lo;
+        store_at(out, p, qf32_narrow(product(sums[0], scale), product(sums[1], scale)));
+    }
 }
 
 hmx_ticket multiply_tiles(struct hmx_queue *queue, bool has_hmx, const struct hmx_job *job) {
@@ -144,9 +161,7 @@ hmx_ticket multiply_tiles(struct hmx_queue *queue, bool has_hmx, const struct hm
         return hmx_submit(queue, job);
     for (uint32_t c = 0; c < job->columns; c++)
         for (uint32_t r = 0; r < job->rows; r++)
-            for (uint32_t p = 0; p < TILE_VECTORS; p++)
-                store_at(job->out + r * job->out_row_stride + c * job->out_column_stride, p,
-                         multiply_row_pair(job->activations + r * job->activation_stride + p * VECTOR_BYTES,
-                                           job->weights + c * job->weight_stride, job->depth));
+            multiply_on_hvx(job, job->activations + r * job->activation_stride, job->weights + c * job->weight_stride,
+                            job->out + r * job->out_row_stride + c * job->out_column_stride);
     return event_count(&queue->finished);
 }

@@ -2,7 +2,7 @@
  * So transposing the words of 32 rows of 64 halves gives two tiles of the rows' transpose. */
 #pragma once
 
-#include "elementary.h"
+#include "finite.h"
 #include "hmx_queue.h"
 
 enum { TILE_SIDE = 32, TILE_VECTORS = 16 };
@@ -35,19 +35,43 @@ ALWAYS_INLINE void store_bias(uint8_t *bias, HVX_Vector scales) {
 /* `value` is an f16 in every lane. */
 void store_diagonal(uint8_t *tile, HVX_Vector value);
 
-/* The power of two that brings the largest finite value to between 1 and 2. Dividing by it keeps
- * operands and results inside fp16, whatever their size. */
+/* The power of two that brings the largest value to between 1 and 2, within these bounds. Zeros have the least, and
+ * infinities and NaN the greatest. */
+enum { LEAST_MAGNITUDE = (127 - 112) << 23, GREATEST_MAGNITUDE = (127 + 126) << 23 };
 HVX_Vector magnitude_of(const uint8_t *values, uint32_t vectors);
+
+/* An operand's magnitude is brought to 2^14, so that an outlier leaves the other values their bits. HMX scales the
+ * results by 2^-14 again, and a diagonal of -2^14 takes one from the sum. What is left is scaled by 2^10 more. */
+enum { RAISED_BITS = 14, F16_OF_HIGH = 0x0400, F16_UNDO = 0xF400, F16_OF_REST = 0x2C00 };
+#define REST_UNIT 0x1p-10f
 
 ALWAYS_INLINE HVX_Vector inverse_of_power(HVX_Vector power) { return Q6_Vw_vsub_VwVw(splat_u32(0x7F000000), power); }
 
-/* Puts rows `row` and `row + 1`, in f32, into runs of `depth` tiles. Each is divided by its noted magnitude. */
-void tile_row_pair(uint8_t *tiles, uint8_t *magnitudes, uint32_t row, uint32_t depth, const uint8_t *even,
-                   const uint8_t *odd);
+ALWAYS_INLINE HVX_Vector raising_factor(HVX_Vector magnitude, uint32_t bits) {
+    return Q6_Vw_vadd_VwVw(inverse_of_power(magnitude), splat_u32(bits << 23));
+}
 
-/* From a column of tiles to `count` rows of f32, each times its magnitude. Rows go eight at a time. */
-void widen_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count);
-void add_tiles(uint8_t *rows, uint32_t pitch, const uint8_t *tiles, const uint8_t *magnitudes, uint32_t count);
+/* Even lanes from `x.lo`, and odd from `x.hi`. Returns the high part and the low. */
+ALWAYS_INLINE struct two_vectors split_in_two(struct two_vectors x, HVX_Vector factor) {
+    hvx_qf32 even = product(x.lo, factor), odd = product(x.hi, factor);
+    HVX_Vector high = qf32_narrow(even, odd);
+    hvx_qf32_pair less = Q6_Wqf32_vmpy_VhfVhf(high, splat_u16(0x8000 | F16_ONE));
+    return (struct two_vectors){high, qf32_narrow(qf32_add(qf32_lo(less), even), qf32_add(qf32_hi(less), odd))};
+}
 
-/* Hands a job to HMX. Without HMX it is done at once on HVX, with a scale of 1. */
+/* Rows of f32 as runs of `depth` tiles. Each row's magnitude is noted, and brought to 2^`raised_bits`. With two
+ * `parts`, a run is followed by one of what it rounded off. */
+struct tiled_rows {
+    uint8_t *tiles, *magnitudes;
+    uint32_t depth, parts, raised_bits;
+};
+
+/* Rows `row` and `row + 1`. */
+void tile_row_pair(const struct tiled_rows *, uint32_t row, const uint8_t *even, const uint8_t *odd);
+
+/* From up to 32 rows of `k` f32 with no gaps, which are overwritten, to the tiles of their transpose. Low parts, if
+ * wanted, lie `to_low` bytes on. Returns the magnitude, which is brought to 1. */
+HVX_Vector tile_scaled_transposed(uint8_t *tiles, uint32_t to_low, uint8_t *rows, uint32_t count, uint32_t k);
+
+/* Hands a job to HMX. Without HMX it is done at once on HVX, which knows no `undo`. */
 hmx_ticket multiply_tiles(struct hmx_queue *, bool has_hmx, const struct hmx_job *);

@@ -14,6 +14,10 @@ struct weight_format {
     HVX_Vector (*dot)(const uint8_t *strip, uint32_t n_tiles, const struct coded_tiles *, HVX_Vector total);
     /* One row of a tile, exactly, in f32. */
     HVX_Vector (*row)(const uint8_t *strip, uint32_t t, uint32_t r);
+    /* A whole tile likewise: a vector for each of K, with a lane for each row. */
+    void (*columns)(uint8_t *restrict columns, const uint8_t *restrict strip, uint32_t t);
+    /* Whether `dot` would take an infinite or NaN scale for a number. Null where it never does. */
+    bool (*hides_specials)(const uint8_t *strip, uint32_t n_tiles);
 };
 
 static inline uint32_t stored_along(const struct weight_format *f, uint32_t k) {

@@ -1,6 +1,7 @@
 /* Moves boxes of up to four axes by DMA, in as few transfers as their strides allow. */
 #pragma once
 
+#include "ieee.h"
 #include "share.h"
 
 /* Of each axis, in bytes. */

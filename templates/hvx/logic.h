@@ -1,7 +1,7 @@
 /* Comparisons and choices for formulas, with numpy's rules for NaN and for the sign of zero. */
 #pragma once
 
-#include "elementary.h"
+#include "ieee.h"
 
 ALWAYS_INLINE HVX_VectorPred either_is_nan(HVX_Vector a, HVX_Vector b) {
     return bits_above(Q6_Vw_vmax_VwVw(f32_abs(a), f32_abs(b)), F32_INFINITY);
@@ -52,8 +52,10 @@ ALWAYS_INLINE HVX_Vector f32_floor(HVX_Vector x) {
 
 /* A negative base needs a whole exponent. */
 ALWAYS_INLINE HVX_Vector f32_power(HVX_Vector x, HVX_Vector y) {
-    HVX_Vector size = f32_exp(f32_mul(y, f32_log(f32_abs(x))));
+    HVX_Vector size = f32_exp(ieee_mul(y, f32_log(f32_abs(x))));
     HVX_Vector odd = Q6_V_vand_QV(bits_below(f32_abs(y), bits_of(0x1p24f)), Q6_Vw_vasl_VwR(Q6_Vw_equals_Vsf(y), 31));
     HVX_VectorPred no_root = Q6_Q_and_QQn(f32_greater(Q6_V_vzero(), x), f32_equal(f32_floor(y), y));
+    no_root = Q6_Q_and_QQ(no_root, f32_is_finite(x));
+    size = Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(f32_abs(x), splat_f32(1)), splat_f32(1), size);
     return Q6_V_vmux_QVV(f32_is_true(y), nan_where(no_root, Q6_V_vor_VV(size, Q6_V_vand_VV(odd, x))), splat_f32(1));
 }

@@ -1,6 +1,7 @@
 #include "panel.h"
 
 #include "blocks.h"
+#include "ieee.h"
 #include "quantise.h"
 
 static inline bool has_gaps(const struct tensor *t) {
@@ -51,14 +52,6 @@ void panel_store(struct dma *dma, const uint8_t *panel, uint32_t pitch, const st
 void panel_fill(uint8_t *row, uint32_t columns, HVX_Vector value) {
     UNROLL_4 for (uint32_t i = 0; i < ceil_div(columns, F32_LANES); i++)
         store_at(row, i, value);
-}
-
-/* By its bits, since qfloat has no infinity or NaN before v79, and loses the sign of a zero. */
-ALWAYS_INLINE HVX_Vector widen_exactly(HVX_Vector word) {
-    HVX_Vector size = Q6_V_vand_VV(word, splat_u32(0x7FFF)), moved = Q6_Vw_vasl_VwR(size, 13);
-    HVX_Vector small = Q6_V_vand_QV(bits_above(size, 0), Q6_Vw_vsub_VwVw(Q6_Vsf_equals_Vw(size), splat_u32(24 << 23)));
-    HVX_Vector rebias = Q6_V_vmux_QVV(bits_above(size, 0x7BFF), splat_u32(224 << 23), splat_u32(112 << 23));
-    return Q6_V_vor_VV(Q6_V_vmux_QVV(bits_below(size, 0x400), small, Q6_Vw_vadd_VwVw(moved, rebias)), f32_sign(word));
 }
 
 ALWAYS_INLINE struct two_vectors widen(HVX_Vector x, bool is_bf16) {
@@ -179,6 +172,6 @@ void panel_from_f32(uint8_t *panel, uint32_t pitch, uint32_t rows, uint32_t colu
         }                                                                                      \
         return load_at(vectors, 0);                                                            \
     }
-FOLDER(fold_sums, f32_add)
+FOLDER(fold_sums, ieee_add)
 FOLDER(fold_maxima, f32_max)
 FOLDER(fold_minima, f32_min)

@@ -12,39 +12,6 @@ struct range {
 
 ALWAYS_INLINE struct range point(HVX_Vector x) { return (struct range){x, x}; }
 
-ALWAYS_INLINE HVX_VectorPred is_whole(HVX_Vector x) {
-    HVX_Vector size = f32_abs(x);
-    return Q6_Q_vcmp_eqand_QVwVw(bits_below(size, bits_of(0x1p24f)), Q6_Vsf_equals_Vw(Q6_Vw_equals_Vsf(size)), size);
-}
-
-ALWAYS_INLINE HVX_Vector nearest_whole(HVX_Vector x) {
-    return Q6_Vsf_equals_Vw(Q6_Vw_equals_Vsf(f32_add(x, Q6_V_vor_VV(f32_sign(x), splat_f32(0.5f)))));
-}
-
-/* Before v79, no qfloat result is exact. Whole operands are taken as words, and what is all but whole is rounded. */
-ALWAYS_INLINE HVX_Vector exactly(HVX_Vector a, HVX_Vector b, HVX_Vector rough, HVX_Vector in_words) {
-    HVX_VectorPred small = bits_below(f32_abs(rough), bits_of(0x1p30f));
-    rough = Q6_V_vmux_QVV(bits_below(Q6_Vw_vadd_VwVw(Q6_Vw_vsub_VwVw(rough, nearest_whole(rough)), splat_u32(2)), 5),
-                          nearest_whole(rough), rough);
-    return Q6_V_vmux_QVV(Q6_Q_and_QQ(Q6_Q_and_QQ(is_whole(a), is_whole(b)), small), Q6_Vsf_equals_Vw(in_words), rough);
-}
-
-ALWAYS_INLINE HVX_Vector exact_add(HVX_Vector a, HVX_Vector b) {
-    return ARCH_EXTENDED_QFLOAT
-               ? f32_add(a, b)
-               : exactly(a, b, f32_add(a, b), Q6_Vw_vadd_VwVw(Q6_Vw_equals_Vsf(a), Q6_Vw_equals_Vsf(b)));
-}
-
-ALWAYS_INLINE HVX_Vector exact_mul(HVX_Vector a, HVX_Vector b) {
-    return ARCH_EXTENDED_QFLOAT ? f32_mul(a, b)
-                                : exactly(a, b, f32_mul(a, b), u32_multiply(Q6_Vw_equals_Vsf(a), Q6_Vw_equals_Vsf(b)));
-}
-
-ALWAYS_INLINE HVX_Vector exact_divide(HVX_Vector a, HVX_Vector b) {
-    HVX_Vector rough = f32_mul(a, f32_reciprocal(b)), nearest = nearest_whole(rough);
-    return Q6_V_vmux_QVV(f32_equal(exact_mul(nearest, b), a), nearest, rough);
-}
-
 ALWAYS_INLINE HVX_Vector truth_of_greater(HVX_Vector a, HVX_Vector b) {
     return f32_from_truth(Q6_Q_and_QQn(Q6_Q_vcmp_gt_VsfVsf(a, b), both_are_zero(a, b)));
 }
@@ -73,7 +40,7 @@ ALWAYS_INLINE struct range range_truth(struct range x) { return range_unequal(x,
 
 ALWAYS_INLINE struct range range_negate(struct range x) { return (struct range){f32_neg(x.hi), f32_neg(x.lo)}; }
 ALWAYS_INLINE struct range range_add(struct range a, struct range b) {
-    return (struct range){exact_add(a.lo, b.lo), exact_add(a.hi, b.hi)};
+    return (struct range){ieee_add(a.lo, b.lo), ieee_add(a.hi, b.hi)};
 }
 ALWAYS_INLINE struct range range_subtract(struct range a, struct range b) { return range_add(a, range_negate(b)); }
 ALWAYS_INLINE struct range range_min(struct range a, struct range b) {
@@ -109,10 +76,10 @@ ALWAYS_INLINE struct range anything(void) { return (struct range){splat_f32(-UNB
                            range_hull(point(f(a.hi, b.lo)), point(f(a.hi, b.hi)))), \
                 point(anything().lo), point(anything().hi))
 
-ALWAYS_INLINE struct range range_multiply(struct range a, struct range b) { return AT_CORNERS(exact_mul, a, b); }
+ALWAYS_INLINE struct range range_multiply(struct range a, struct range b) { return AT_CORNERS(ieee_mul, a, b); }
 
 ALWAYS_INLINE struct range range_divide(struct range a, struct range b) {
-    return range_pick(bits_above(range_truth(b).lo, 0), AT_CORNERS(exact_divide, a, b), anything());
+    return range_pick(bits_above(range_truth(b).lo, 0), AT_CORNERS(ieee_divide, a, b), anything());
 }
 
 ALWAYS_INLINE struct range range_quotient(struct range a, struct range b) { return range_floor(range_divide(a, b)); }

@@ -2,6 +2,7 @@
  * token's coefficients are broadcast, and no sum crosses lanes. */
 #pragma once
 
+#include "finite.h"
 #include "gather.h"
 
 enum { STATE_LANES = 64, STATE_PITCH = 2 * VECTOR_BYTES, STEP_ROWS = 4 };
@@ -31,19 +32,21 @@ ALWAYS_INLINE HVX_Vector one_plus(HVX_Vector x) {
 
 /* e^x. A state may remember thousands of tokens, so near 1 even the exponential's slight bias would add up. */
 ALWAYS_INLINE HVX_Vector decay_of(HVX_Vector x) {
-    HVX_Vector series = splat_f32(1.0f / 120);
-    UNROLL for (uint32_t factorial = 24, n = 4; n > 0; factorial /= n--)
+    HVX_Vector series = splat_f32(1.0f / 40320);
+    UNROLL for (uint32_t factorial = 5040, n = 7; n > 1; factorial /= n--)
         series = f32_madd(series, x, splat_f32(1.0f / (float)factorial));
-    return Q6_V_vmux_QVV(bits_below(f32_abs(x), bits_of(0.125f)), one_plus(f32_mul(series, x)), f32_exp(x));
+    const HVX_Vector growth = ieee_add(x, f32_mul(f32_mul(series, x), x));
+    return Q6_V_vmux_QVV(bits_below(f32_abs(x), bits_of(0.5f)), one_plus(growth), f32_exp(x));
 }
 
 /* The sum over i of state[i] * weights[i]. */
-struct two_vectors state_read(const uint8_t *state, uint32_t n, const uint8_t *weights);
+struct two_vectors state_read(const uint8_t *state, uint32_t n, const uint8_t *weights, bool careful);
 
 /* state[i] = state[i] * decay + inputs[i] * value. Each returns what state_read would give afterwards. */
 struct update {
     struct two_vectors value, decay;
     const uint8_t *inputs, *weights, *decays;
+    bool careful;
 };
 
 struct two_vectors state_step(uint8_t *state, uint32_t n, const struct update *);

@@ -23,7 +23,7 @@ struct team {
 struct slot {
     struct place at;
     uint32_t pass;
-    uint8_t *panels;
+    uint8_t *panels, *out;
     dma_ticket fetched, stored;
     bool fresh[MAX_OPERANDS], holds[MAX_OPERANDS];
 };
@@ -31,7 +31,7 @@ struct slot {
 struct lane {
     struct team *team;
     struct dma *dma;
-    uint8_t *outputs, *indices;
+    uint8_t *indices;
     const struct tensor *held_for; /* The indices that were last fetched, and which of them. */
     struct place held;
     struct slot slots[2];
@@ -148,6 +148,10 @@ static void fetch(struct lane *lane, struct slot *slot, uint32_t item, uint32_t 
     uint32_t column = chunk * team->columns, row = (group - plane * team->row_groups) * team->rows;
     struct place at = {first[0] + column, first[1] + row, first[2] + plane - batch * count[2], first[3] + batch,
                        min_u32(team->columns, count[0] - column), min_u32(team->rows, count[1] - row)};
+    if (!s->n_passes) { /* A copy leaves from where it arrived, and the last one may still be leaving. */
+        uint8_t *idle = slot->out;
+        slot->out = slot->panels, slot->panels = idle;
+    }
     for (uint32_t i = 0; i < s->n_inputs; i++) {
         const struct operand *o = &s->in[i];
         uint8_t *panel = slot->panels + i * s->panel_bytes;
@@ -195,6 +199,8 @@ static void run_pass(const struct stream *s, uint32_t pass, struct panel *p) {
         as_one_row = p->in_pitch[i] || s->in[i].uniform;
     if (as_one_row)
         p->at.columns = at.rows * p->pitch / 4, p->at.rows = 1;
+    if (s->has_empty_rows)
+        p->at.columns = 0;
     s->passes[pass].run(p);
     for (uint32_t i = s->n_inputs - s->n_chained; i < s->n_inputs; i++) {
         p->in[0] = p->out, p->in_pitch[0] = p->pitch;
@@ -231,7 +237,7 @@ static void compute(struct lane *lane, struct slot *slot, struct panel *p) {
     dma_wait(lane->dma, slot->fetched);
     dma_wait(lane->dma, slot->stored);
     open_panel(s, slot, p);
-    p->out = s->n_passes ? lane->outputs + (slot - lane->slots) * s->panel_bytes : slot->panels;
+    p->out = s->n_passes ? slot->out : slot->panels;
     uint32_t end = lane->team->steps > 1 ? slot->pass + 1 : s->n_passes;
     for (uint32_t pass = slot->pass; pass < end; pass++)
         run_pass(s, pass, p);
@@ -245,9 +251,10 @@ static void work(void *argument, struct worker *worker) {
     struct team *team = argument;
     const struct stream *s = team->stream;
     const struct stream_buffers b = s->find_buffers(s->job, worker);
-    struct lane lane = {.team = team, .dma = &worker->dma, .outputs = b.outputs, .indices = b.indices};
+    struct lane lane = {.team = team, .dma = &worker->dma, .indices = b.indices};
     struct panel panel = {.job = s->job, .scratch = b.scratch, .whole_rows = team->chunks == 1, .is_first = true};
     lane.slots[0].panels = b.inputs, lane.slots[1].panels = b.inputs + s->n_inputs * s->panel_bytes;
+    lane.slots[0].out = b.outputs, lane.slots[1].out = b.outputs + s->panel_bytes;
     lane.slots[0].stored = lane.slots[1].stored = worker->dma.finished;
     uint32_t end = share_start(team->items, worker->index + 1, team->n_workers), n = 0;
     for (uint32_t item = share_start(team->items, worker->index, team->n_workers); item < end; item++) {
@@ -283,7 +290,16 @@ static void make_resident(struct dma *dma, struct operand *o) {
     t->data = chip_address(o->resident), t->nb[1] = tensor_row_bytes(t);
 }
 
+/* A row of no elements still has a sum. */
+static void admit_empty_rows(struct stream *s) {
+    s->has_empty_rows = s->reduces_to_column && s->ne[0] == 0;
+    for (uint32_t i = 0; s->has_empty_rows && i < s->n_inputs; i++)
+        s->in[i] = s->in[i].tensor.ne[0] ? s->in[i] : operand_of(NULL, 0);
+    s->ne[0] += s->has_empty_rows;
+}
+
 status stream_run(struct stream *s) {
+    admit_empty_rows(s);
     if (!s->ne[0] || !s->ne[1] || !s->ne[2] || !s->ne[3])
         return HTP_STATUS_OK;
     for (uint32_t i = 0; i < s->n_inputs; i++) {

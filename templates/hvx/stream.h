@@ -2,7 +2,7 @@
  * the last one stored while a kernel works on this one. */
 #pragma once
 
-#include "elementary.h"
+#include "ieee.h"
 #include "panel.h"
 #include "share.h"
 
@@ -56,6 +56,7 @@ struct stream {
     uint32_t n_passes;
     bool reduces_to_column; /* Only the first element of each row of the result is stored. */
     bool elementwise;       /* Rows may be joined. */
+    bool has_empty_rows;    /* They are streamed as one column, which no reduction sees. */
     bool keeps_axes;        /* The kernel asks where it is. */
 
     uint32_t n_workers, panel_bytes, max_rows;

@@ -5,7 +5,7 @@
 #include "base.h"
 
 enum { VECTOR_BYTES = 128, F32_LANES = 32, F16_LANES = 64 };
-enum { F16_ONE = 0x3C00, F16_MINUS_INFINITY = 0xFC00 };
+enum { F16_ONE = 0x3C00, F16_INFINITY = 0x7C00, F16_MINUS_INFINITY = 0xFC00 };
 
 struct two_vectors {
     HVX_Vector lo, hi;
@@ -38,6 +38,9 @@ ALWAYS_INLINE void clear_past(uint8_t *row, uint32_t bytes) {
 }
 
 ALWAYS_INLINE HVX_Vector ones_where(HVX_VectorPred p) { return Q6_V_vand_QR(p, -1); }
+
+/* All ones in the first 1 to 32 words. */
+ALWAYS_INLINE HVX_Vector first_lanes(uint32_t count) { return ones_where(first_bytes(4 * count)); }
 
 /* Each stage of the network fetches from its partner where a byte's index differs from the source's. */
 ALWAYS_INLINE HVX_Vector broadcast_bytes(HVX_Vector v, uint32_t offset, uint32_t bytes) {
@@ -124,3 +127,9 @@ ACROSS_WORDS(f32_min_across, f32_min)
 ACROSS_WORDS(or_across, Q6_V_vor_VV)
 ACROSS_WORDS(i16_max_across, Q6_Vh_vmax_VhVh)
 ACROSS_WORDS(u16_min_across, Q6_Vuh_vmin_VuhVuh)
+
+ALWAYS_INLINE bool any_lane(HVX_VectorPred p) { return first_word(or_across(ones_where(p))); }
+
+ALWAYS_INLINE HVX_Vector raise_size(HVX_Vector greatest, struct two_vectors x) {
+    return Q6_Vw_vmax_VwVw(greatest, Q6_Vw_vmax_VwVw(f32_abs(x.lo), f32_abs(x.hi)));
+}

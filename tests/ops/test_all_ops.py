@@ -19,7 +19,7 @@ def failures(arch, on, specs, quick=False):
     return [result for result in verify(build_image(SPECS, ARCHS[arch], on), SPECS, work) if not result.passed]
 
 
-@pytest.mark.parametrize("arch", ["v73", "v79"])
+@pytest.mark.parametrize("arch", [pytest.param("v73", marks=pytest.mark.slow), "v79"])
 def test_every_case_on_emu(arch):
     assert failures(arch, "emu", [spec for spec in SPECS if spec.schedule != "attention"]) == []
 

@@ -107,6 +107,7 @@ def test_two_runs_agree_bit_for_bit(npu, backend, shape, rng):
 
 def test_masked_blocks_cost_no_compute(npu, rng):
     q, k, v, _ = Shape(rows=32, keys=4096, heads=1, kv_heads=1)(rng).tensors
+    q = q / 16  # Large scores would take a second product.
     mask = np.full((32, 4096), -np.inf, np.float16)
     mask[:, :64] = mask[:, 3072:3136] = 0
     npu.run(OP, q, k, v, mask, backend="hmx")
