@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgen.bench.cases import BenchCase, model_cases
+from kernelgen.bench.cases import COMPUTE_BOUND, OTHER, SHAPES, BenchCase, model_cases
 from kernelgen.bench.other_ops import case_of
 from kernelgen.bench.other_shapes import other_shapes
 from kernelgen.build.cache import cached, contents, digest
@@ -23,6 +23,7 @@ from kernelgen.spec.load import load_specs
 from kernelgen.spec.model import Spec
 from kernelgen.timing import roofline
 from kernelgen.verify.case import Problem, exact, nmse
+from kernelgen.verify.rule import judge
 
 THEIR_BOUND = 5e-4  # What llama.cpp's own tests allow.
 SPEEDS = {"HMX x0.5": (0.5, 1), "HMX x2": (2, 1), "DDR x0.5": (1, 0.5), "DDR x2": (1, 2)}
@@ -68,6 +69,11 @@ def run_once(specs: Sequence[Spec], image: Image, op: str, problem: Problem) -> 
         return npu.run(op, *problem.tensors, **problem.keywords), npu._counts
 
 
+def _may_skip_arithmetic(image: Image, case: BenchCase) -> bool:
+    """Values steer our kernels, but not llama.cpp's for the ops of the models' layers."""
+    return not image.strict and case.group not in (OTHER, SHAPES, COMPUTE_BOUND)
+
+
 def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem, other_speeds: bool = False) -> Counts:
     result, counts = run_once(specs, image, case.op, problem)
     counts = {
@@ -76,14 +82,14 @@ def count(specs: Sequence[Spec], image: Image, case: BenchCase, problem: Problem
         if name not in ("regions", "mappings_made", "vtcm_acquisitions", "vtcm_held")
     }
     counts["nmse"] = nmse(exact(result), problem.want)
-    if not counts["nmse"] <= (problem.bound if image.strict else THEIR_BOUND):
+    if judge(result, problem).error if image.strict else not counts["nmse"] <= THEIR_BOUND:
         whose = "our" if image.strict else "llama.cpp's"
         raise BuildError(
             f"{case.op}, {case.name}: {whose} result is wrong (NMSE {counts['nmse']:.1e}), so it is not timed"
         )
     counts["at_other_speeds"] = {}
     for name, (hmx, ddr) in SPEEDS.items() if other_speeds else ():
-        varied = replace(image, hmx_speed=hmx, ddr_speed=ddr, timing_only=case.may_skip_arithmetic, trace=None)
+        varied = replace(image, hmx_speed=hmx, ddr_speed=ddr, timing_only=_may_skip_arithmetic(image, case), trace=None)
         same = hmx != 1 and not counts["hmx_tiles"]
         counts["at_other_speeds"][name] = (counts if same else run_once(specs, varied, case.op, problem)[1])["cycles"]
     return counts
@@ -101,28 +107,36 @@ def _cases_key() -> str:
 
 
 def measure(
-    specs: Sequence[Spec], case: BenchCase, ours: Image, theirs: Image | None, traces: Path | None = None
+    specs: Sequence[Spec],
+    case: BenchCase,
+    ours: Image,
+    theirs: Image | None,
+    traces: Path | None = None,
+    quick: bool = False,
 ) -> Outcome:
     """Counts are kept in the cache, since a simulated run always comes out the same."""
     problem = cache(lambda: case.make(np.random.default_rng(0)))
 
     compares_libraries = theirs is not None and not theirs.strict
+    other_speeds = compares_libraries and not quick
 
     def counts_of(image: Image, label: str) -> Counts:
         if traces:
             file = traces.resolve() / (re.sub(r"\W+", "-", f"{case.op} {case.name} {label}") + ".json")
-            run_once(specs, replace(image, trace=file, timing_only=case.may_skip_arithmetic), case.op, problem())
+            run_once(
+                specs, replace(image, trace=file, timing_only=_may_skip_arithmetic(image, case)), case.op, problem()
+            )
 
         def make(folder: Path) -> None:
             try:
-                counts = count(specs, image, case, problem(), other_speeds=compares_libraries)
+                counts = count(specs, image, case, problem(), other_speeds)
             except (BuildError, KernelError) as error:
                 if image.strict:
                     raise
                 counts = {"refusal": str(error)}
             (folder / "counts.json").write_text(json.dumps(counts | {"roofline": _roofline(case, problem(), image)}))
 
-        key = digest(image.program, image.arguments(), image.devices, case, compares_libraries, _cases_key())
+        key = digest(image.program, image.arguments(), image.devices, case, other_speeds, _cases_key())
         counts: Counts = json.loads((cached("benchmarks", key, make) / "counts.json").read_text())
         return counts
 

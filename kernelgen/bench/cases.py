@@ -29,11 +29,6 @@ class BenchCase:
     products: int = 0  # That no schedule can avoid, where there are enough for HMX.
     ddr_bytes: int | None = None  # If less than all of every tensor is needed.
 
-    @property
-    def may_skip_arithmetic(self) -> bool:
-        """No float value steers the ops of the models' layers, so they can be timed without any."""
-        return self.group not in (OTHER, SHAPES, COMPUTE_BOUND)
-
 
 def attention(model: Model, rows: int, keys: int) -> BenchCase:
     size = model.head_size

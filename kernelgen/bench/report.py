@@ -23,6 +23,10 @@ def _are_compared(outcomes: Sequence[Outcome]) -> bool:
     return any(o.theirs or o.refusal for o in outcomes)
 
 
+def _speeds(outcomes: Sequence[Outcome]) -> list[str]:
+    return list(SPEEDS) if any(o.ratios_at_other_speeds for o in outcomes) else []
+
+
 def devices_table(outcomes: Sequence[Outcome]) -> str:
     rows = [
         (
@@ -47,25 +51,25 @@ def case_table(outcomes: Sequence[Outcome]) -> str:
         if o.theirs:
             row += [*_side(o.theirs), *(f"{ratio:.2f}" for ratio in (o.ratio, *o.ratios_at_other_speeds.values()))]
         elif o.refusal:
-            row += ["-"] * (len(side) + 1 + len(SPEEDS))
+            row += ["-"] * (len(side) + 1 + len(_speeds(outcomes)))
         rows.append(row)
-    header += ["llama.cpp cycles", *side[1:], "ratio", *SPEEDS] if _are_compared(outcomes) else []
+    header += ["llama.cpp cycles", *side[1:], "ratio", *_speeds(outcomes)] if _are_compared(outcomes) else []
     return table(header, rows, right=range(2, len(header)))
 
 
 def group_table(outcomes: Sequence[Outcome]) -> str:
     """Geometric means."""
-    rows = []
+    rows, speeds = [], _speeds(outcomes)
     for group in dict.fromkeys(o.case.group for o in outcomes):
         members = [o for o in outcomes if o.case.group == group]
         row = [group, str(len(members)), f"{geometric_mean(o.roofline / o.ours['cycles'] for o in members):.0%}"]
         if ratios := [o.ratio for o in members if o.ratio]:
-            others = (geometric_mean(o.ratios_at_other_speeds[name] for o in members if o.theirs) for name in SPEEDS)
+            others = (geometric_mean(o.ratios_at_other_speeds[name] for o in members if o.theirs) for name in speeds)
             row += [f"{ratio:.2f}" for ratio in (geometric_mean(ratios), min(ratios), *others)]
         elif _are_compared(outcomes):
-            row += ["-"] * (2 + len(SPEEDS))
+            row += ["-"] * (2 + len(speeds))
         rows.append(row)
-    header = ["work", "cases", "of roofline", *(["ratio", "worst", *SPEEDS] if _are_compared(outcomes) else [])]
+    header = ["work", "cases", "of roofline", *(["ratio", "worst", *speeds] if _are_compared(outcomes) else [])]
     return table(header, rows, right=range(1, len(header)))
 
 

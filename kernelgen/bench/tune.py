@@ -56,7 +56,6 @@ def tune(spec: Spec, arch: Arch, on_trial: Callable[[], None]) -> Tuned:
 
     @cache
     def cycles(image: Image, case: BenchCase) -> int:
-        image = replace(image, timing_only=case.may_skip_arithmetic)
         return int(run_once([spec, *aliases], image, case.op, problems.get(case) or _drawn(case))[1]["cycles"])
 
     def gains(knobs: Mapping[str, int], among: Sequence[BenchCase]) -> list[float]:

@@ -8,14 +8,26 @@ from dataclasses import replace
 
 from kernelgen.arch import find_arch
 from kernelgen.bench import Outcome, cases_of, measure
-from kernelgen.bench.cases import compute_bound_cases
+from kernelgen.bench.cases import BenchCase, compute_bound_cases
 from kernelgen.bench.chart import roofline_chart
+from kernelgen.bench.real_tensors import fetch_models, real_tensor_cases
 from kernelgen.bench.report import as_json, case_table, devices_table, group_table, model_table, profile_table
 from kernelgen.errors import UsageError
 from kernelgen.run.images import build_image, their_image
 from kernelgen.spec.load import load_specs, select
-from kernelgen.terminal import progress
+from kernelgen.terminal import note, progress
 from kernelgen.timing import parameters
+
+
+def _on_real_tensors(ops: set[str], text: str) -> list[BenchCase]:
+    cases = [case for case in real_tensor_cases() if case.op in ops and text in case.name]
+    try:
+        if cases:
+            fetch_models()
+    except (ImportError, OSError) as error:
+        note(f"the cases with real tensors are left out. They need kernelgen[examples] and two models: {error}")
+        return []
+    return cases
 
 
 def bench(args: Namespace) -> int:
@@ -27,6 +39,7 @@ def bench(args: Namespace) -> int:
     cases = [case for case in compute_bound_cases() if args.devices > 1 and case.op in (spec.name for spec in chosen)]
     cases += cases_of(chosen) if args.devices == 1 or args.ops or args.cases else []
     cases = [case for case in cases if args.cases in case.name]
+    cases += _on_real_tensors({spec.name for spec in chosen}, args.cases) if args.devices == 1 else []
     if not cases:
         raise UsageError("no benchmark case matches")
     if args.trace:
@@ -37,7 +50,7 @@ def bench(args: Namespace) -> int:
         ours, theirs = replace(ours, devices=args.devices), ours
     outcomes: list[Outcome] = []
     with progress("Simulating") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for outcome in pool.map(lambda case: measure(specs, case, ours, theirs, args.trace), cases):
+        for outcome in pool.map(lambda case: measure(specs, case, ours, theirs, args.trace, args.quick), cases):
             outcomes.append(outcome)
             advance(len(outcomes), len(cases))
 

@@ -84,6 +84,12 @@ def test_llama_cpp_is_given_a_transposed_view_as_one():
 
 
 @pytest.mark.slow
+def test_real_tensors_are_right_and_timed():
+    outcomes = json.loads(kernelgen("bench", "flash_attn_ext", "--cases", "Pythia", "--json").stdout)
+    assert [outcome["kernelgen"]["cycles"] > outcome["roofline_cycles"] for outcome in outcomes] == [True] * 6
+
+
+@pytest.mark.slow
 def test_against_llama_cpp():
     done = kernelgen("bench", "--against", "llama.cpp", "--cases", "512 x 2048, 1 rows", "--json")
     (outcome,) = json.loads(done.stdout)

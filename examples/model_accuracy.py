@@ -1,0 +1,61 @@
+"""How far real models' predictions stray from exact ones, on llama.cpp's CPU backend and on the generated kernels.
+
+Each model runs in llama-perplexity with F16 weights, with flash attention on and off. The reference is the CPU backend
+with F32 weights, an F32 cache and no flash attention. It passes if our KL divergence is at most twice the CPU's.
+"""
+
+import argparse
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gguf_models import DEVICES, llama, model_file, text_file
+
+from kernelgen.bench.language_models import PYTHIA, SMOLLM2
+from kernelgen.terminal import table
+
+MODELS = {"pythia": PYTHIA, "smollm2": SMOLLM2}
+MOST_RATIO = 2
+
+
+def divergences(model: str, tokens: int, chunks: int) -> Iterator[tuple[str, dict[str, tuple[float, float]]]]:
+    """For each setting of flash attention: by device, the mean KL and the percentage with the same top token."""
+    with tempfile.TemporaryDirectory() as folder:
+        common = ("--no-warmup", "-c", tokens, "-b", tokens, "--kl-divergence-base", Path(folder) / "logits")
+        in_f32 = ("-m", model_file(model, "F32"), "-fa", "off", "-ctk", "f32", "-ctv", "f32", *DEVICES["CPU"])
+        llama("llama-perplexity", *common, *in_f32, "-f", text_file(), "--chunks", chunks)
+
+        def measure(flash: str, device: tuple[str, ...]) -> tuple[float, float]:
+            in_f16 = ("-m", model_file(model, "F16"), "-fa", flash, *device)
+            done = llama("llama-perplexity", *common, *in_f16, "--kl-divergence")
+            kl, same = (
+                float(re.findall(rf"{label}:\s*(\S+)", done.stdout + done.stderr)[-1])
+                for label in (r"Mean\s+KLD", "Same top p")
+            )
+            return kl, same
+
+        for flash in ("on", "off"):
+            yield flash, {name: measure(flash, device) for name, device in DEVICES.items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
+    parser.add_argument("--tokens", type=int, default=512, help="in a chunk, of which the second half is scored")
+    parser.add_argument("--chunks", type=int, default=2)
+    args = parser.parse_args()
+    rows, passed = [], True
+    for name in args.models:
+        for flash, by_device in divergences(MODELS[name], args.tokens, args.chunks):
+            (cpu, cpu_same), (ours, our_same) = by_device["CPU"], by_device["kernelgen"]
+            rows.append((name, flash, f"{cpu:.6f}", f"{ours:.6f}", f"{cpu_same:.1f}%", f"{our_same:.1f}%"))
+            passed &= ours <= MOST_RATIO * cpu
+    header = ("model", "flash attention", "KL, CPU", "KL, kernelgen", "same top, CPU", "same top, kernelgen")
+    print(table(header, rows, right=(2, 3, 4, 5)))
+    print("passed" if passed else "FAILED")
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
