@@ -2,14 +2,18 @@
 
 The model runs in numpy, on the first 512 tokens of a real text. Each layer's Q, K and V go to the
 HMX path, and its last token alone to the HVX path. Both are compared with float64, as is
-compensated precision on HMX.
+compensated precision on HMX. Each figure is that of the worst row.
 """
 
 import kernelgen
 from kernelgen.bench.language_models import MASK, SMOLLM2, attention_layers
-from kernelgen.verify.case import nmse
+from kernelgen.dtypes import Array
 
 BOUND, COMPENSATED_BOUND = 1e-5, 1e-9
+
+
+def worst_row(got: Array, want: Array) -> float:
+    return float((((got - want) ** 2).sum(-1) / (want**2).sum(-1)).max())
 
 
 def main() -> int:
@@ -17,11 +21,11 @@ def main() -> int:
     print("layer  prefill NMSE  HMX tiles  last token NMSE  HMX tiles  compensated NMSE")
     for number, layer in enumerate(attention_layers(SMOLLM2)):
         q, k, v, scale, want = layer.q, layer.k, layer.v, layer.scale, layer.result
-        prefill = nmse(npu.run("flash_attn_ext", q, k, v, MASK, scale=scale), want)
+        prefill = worst_row(npu.run("flash_attn_ext", q, k, v, MASK, scale=scale), want)
         prefill_tiles = npu.stats.hmx_tiles
-        decode = nmse(npu.run("flash_attn_ext", q[:, :, -1:], k, v, MASK[-1:], scale=scale), want[:, -1:])
+        decode = worst_row(npu.run("flash_attn_ext", q[:, :, -1:], k, v, MASK[-1:], scale=scale), want[:, -1:])
         decode_tiles = npu.stats.hmx_tiles
-        exact = nmse(
+        exact = worst_row(
             npu.run("flash_attn_ext", q, k, v, scale=scale, causal=True, precision="compensated", backend="hmx"), want
         )
         print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {decode_tiles:9}  {exact:16.1e}")

@@ -37,7 +37,12 @@ SLIPS = {
     "scan": ("solve_tri", "ops/solve_tri.c", "ieee_mul(left.hi, inverse)", "ieee_mul(left.lo, inverse)"),
     "sort": ("argsort", "hvx/sort.c", "Q6_V_vmux_QVV(p, a.place, b.place)", "Q6_V_vmux_QVV(p, b.place, a.place)"),
     "matmul": ("mul_mat", "ops/mul_mat.c", "return findings & HAS_FAILING_ROW;", "return false;"),
-    "attention": ("flash_attn_ext", "ops/flash_attn_ext.c", "MOST_UNREFINED 16.0f", "MOST_UNREFINED 60000.0f"),
+    "attention": (
+        "flash_attn_ext",
+        "ops/flash_attn_ext.c",
+        "verdict & NEED_RESTS || unit->job->CENTRED",
+        "unit->job->CENTRED",
+    ),
 }
 
 
