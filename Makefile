@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build test test-slow lint
+.PHONY: build test test-slow test-long lint
 
 build: .venv/installed
 	$(BIN)/kernelgen build --arch v79
@@ -11,6 +11,9 @@ test: .venv/installed
 
 test-slow: .venv/installed
 	$(BIN)/pytest -q -n auto --maxschedchunk 1 -m slow
+
+test-long: .venv/installed
+	$(BIN)/pytest -q -n auto --maxschedchunk 1 -m long
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ V79, ZIG = ARCHS["v79"], Path(lld()[0])
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ARCHS.values(), ids=ARCHS)
 def test_the_library_is_for_its_architecture_and_has_hmx_instructions(arch):
     data = hexagon_library(generate(load_specs(), arch), arch).file.read_bytes()
@@ -49,16 +50,17 @@ def cmake_build(source, folder, toolchain, *options):
     return folder / V79.library
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_checked_in_c_builds_with_cmake_alone(tmp_path):
     check_symbols(cmake_build(ROOT / "generated/v79", tmp_path, "hexagon-llvm.cmake", f"-DKERNELGEN_ZIG={ZIG}"))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_cmake_builds_for_the_emulator(tmp_path):
     assert cmake_build(on_disk(generate([], V79)), tmp_path, "host-emulation.cmake").read_bytes()[:4] == b"\x7fELF"
 
 
+@pytest.mark.long
 def test_the_sdk_toolchain_calls_the_sdks_compiler_with_its_flags(tmp_path):
     compiler, log = tmp_path / "tools/Tools/bin/hexagon-clang", tmp_path / "calls"
     compiler.parent.mkdir(parents=True)

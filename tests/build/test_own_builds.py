@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT, kernelgen
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_library_for_one_model_has_only_its_weight_types(tmp_path):
     model, q5_1 = tmp_path / "a model.gguf", gguf.GGMLQuantizationType.Q5_1
     writer = gguf.GGUFWriter(model, "llama")
@@ -29,7 +29,7 @@ def test_a_library_for_one_model_has_only_its_weight_types(tmp_path):
     assert (done.returncode, "cannot be read as GGUF" in done.stderr) == (2, True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_c_example_builds_with_cmake_and_sends_its_batch(tmp_path):
     command = f"-DKERNELGEN_COMMAND={sys.executable};-m;kernelgen"
     for step in (["-S", ROOT / "examples/client", "-B", tmp_path, command], ["--build", tmp_path]):
@@ -51,7 +51,7 @@ def edit(file, old, new):
 
 
 def test_a_wrong_template_shows_the_smallest_failing_case_and_how_to_repeat_it(own):
-    edit(own / "steps.c.j2", "f32_sub(", "f32_add(")
+    edit(own / "steps.c.j2", "ieee_sub(", "ieee_add(")
     done = kernelgen("verify", "steps", "--specs", own)
     assert done.returncode == 1
     assert "The smallest failing case is steps, a=f32 out=f32 C=2 R=33: worst at [" in done.stdout
@@ -86,6 +86,7 @@ def test_a_mistake_in_own_files_is_reported_with_its_place(own, file, old, new, 
     assert message in done.stderr
 
 
+@pytest.mark.long
 def test_tune_saves_a_winner_that_generate_reads(own):
     edit(own / "steps.toml", "ROWS = [8, 2, 32]", "ROWS = [512, 8]")
     (result,) = json.loads(kernelgen("tune", "--specs", own, "--json").stdout)

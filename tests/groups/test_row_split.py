@@ -38,17 +38,19 @@ def assert_all_alike(npus, op, /, *tensors, **keywords):
     assert all(other == first for other in others), op
 
 
-def test_every_op_gives_the_same_bits_on_any_group(npus):
+@pytest.mark.parametrize("hard", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_every_op_gives_the_same_bits_on_any_group(npus, hard):
     """Attention cuts its keys by the number of workers, so its sums come in another order. An infinity or a NaN
     sends its whole tile of a convolution to f32, and tiles follow the cut."""
     for spec in (spec for spec in SPECS if not spec.alias_of):
         for case in (case for case in cases_of(spec) if case.quick or spec.cases or "rows longer" in case.name):
+            if case.name.startswith(tuple(HARDSHIPS)) != hard:
+                continue
             problem = case.make(np.random.default_rng(0))
-            groups = npus[::2] if case.name.startswith(tuple(HARDSHIPS)) else npus
             if spec.schedule == "attention" or (spec.schedule == "window" and not np.isfinite(problem.want).all()):
-                assert all(check(npu, spec.name, case).passed for npu in groups), (spec.name, case.name)
+                assert all(check(npu, spec.name, case).passed for npu in npus), (spec.name, case.name)
             else:
-                assert_all_alike(groups, spec.name, *problem.tensors, **problem.keywords)
+                assert_all_alike(npus, spec.name, *problem.tensors, **problem.keywords)
 
 
 @settings(max_examples=60)
@@ -71,7 +73,7 @@ def test_few_rows_short_rows_and_views(npus, op, planes, rows, columns, is_view)
         ("mul_mat", Product(64, 64, 33, w_batch=(1, 4), x_batch=(2, 4))),
         ("mul_mat_id", Product(256, 64, 30, experts=(4, 2, 1), skips=True)),
         ("flash_attn_ext", Shape(64, 256, 8, 4)),
-        ("flash_attn_ext", Shape(256, 256, 2, 1, mask=None, causal=True)),
+        ("flash_attn_ext", Shape(256, 256, 2, 1, mask=None, causal=True, spread=0.5)),  # No tile needs refining.
     ],
 )
 def test_products_are_shared_out(npus, op, make):

@@ -19,21 +19,23 @@ def failures(arch, on, specs, quick=False):
     return [result for result in verify(build_image(SPECS, ARCHS[arch], on), SPECS, work) if not result.passed]
 
 
-@pytest.mark.parametrize("arch", [pytest.param("v73", marks=pytest.mark.slow), "v79"])
+@pytest.mark.parametrize("arch", [pytest.param("v73", marks=pytest.mark.long), "v79"])
 def test_every_case_on_emu(arch):
     assert failures(arch, "emu", [spec for spec in SPECS if spec.schedule != "attention"]) == []
 
 
+@pytest.mark.slow
 def test_every_case_on_sim():
     assert failures("v79", "sim", SPECS) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ["v73", "v75", "v81"])
 def test_a_sample_on_sim_for_the_other_chips(arch):
     assert failures(arch, "sim", SPECS, quick=True) == []
 
 
-@pytest.mark.parametrize("arch", ["v79", "v81"])
+@pytest.mark.parametrize("arch", ["v79", pytest.param("v81", marks=pytest.mark.slow)])
 def test_built_in_ops_keep_their_qfloat_values_at_the_first_attempt_so_cmake_needs_no_check(arch):
     assert hexagon_library(generate(SPECS, ARCHS[arch]), ARCHS[arch]).in_source_order == ()
 

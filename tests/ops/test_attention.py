@@ -128,5 +128,5 @@ def test_explain_agrees_with_the_kernel(vtcm, rng):
     ).choice
     last = choice.buffers[-1]
     with npu_for(OP, vtcm=vtcm) as npu:
-        assert_solves(npu, OP, Shape(rows=200, keys=300)(rng))
+        assert_solves(npu, OP, Shape(rows=200, keys=300, spread=0.25)(rng))
         assert npu.stats.vtcm_peak == (choice.tiles["WORKERS"] - 1) * choice.slice_bytes + last.offset + last.bytes

@@ -13,7 +13,10 @@ F16, F32, INF = np.float16, np.float32, np.inf
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "hmx", "hvx"])
 
 
-@pytest.fixture(scope="module", params=[("v73", "emu"), ("v75", "sim"), ("v79", "emu"), ("v81", "sim")], ids="-".join)
+OTHER_CHIPS = [pytest.param((arch, "sim"), marks=pytest.mark.slow) for arch in ("v73", "v75", "v81")]
+
+
+@pytest.fixture(scope="module", params=[("v79", "emu"), *OTHER_CHIPS], ids="-".join)
 def npu(request):
     with kernelgen.load(*request.param) as loaded:
         yield loaded
