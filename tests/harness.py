@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from kernelgen.abi import pinned_abi
 from kernelgen.arch import ARCHS
@@ -23,6 +24,13 @@ from kernelgen.verify.rule import judge
 ROOT = Path(__file__).parents[1]
 ABI = pinned_abi()
 OK = ABI["HTP_STATUS_OK"]
+
+# A whole library takes minutes to compile. v75 has v73's arithmetic and v79's DMA, so CI does without it.
+OTHER_CHIPS = [
+    pytest.param("v73", marks=pytest.mark.slow),
+    pytest.param("v75", marks=pytest.mark.long),
+    pytest.param("v81", marks=pytest.mark.slow),
+]
 
 
 def kernelgen(*arguments, cwd=ROOT, env=None):

@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT
 
 _OTHER_BUILDS = "seeded or elementary or v73 or v75 or v81 or sim or first_attempt"
-_LONG = "few_threads or longest_row or model_shape or examples_are_short or indices_are_exact"
+_LONG = "hardships or few_threads or longest_row or model_shape or examples_are_short or indices_are_exact"
 SELECTIONS = {
     "address,undefined": ["tests/ops", "tests/runtime", "-k", f"not ({_OTHER_BUILDS} or {_LONG})"],
     "thread": ["tests/ops/test_attention.py", "tests/runtime", "-k", "(bit_for_bit or runtime) and not fuzzed"],

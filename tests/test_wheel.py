@@ -6,10 +6,11 @@ import sysconfig
 import pytest
 from harness import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.first]
+SOURCES = [pytest.param("a wheel from the sdist", marks=pytest.mark.slow), pytest.param("git", marks=pytest.mark.long)]
 
 
-@pytest.mark.parametrize("source", ["a wheel from the sdist", "git"])
+@pytest.mark.first
+@pytest.mark.parametrize("source", SOURCES)
 def test_the_installed_package_does_the_main_job_from_any_folder_and_stays_unchanged(tmp_path, source):
     """The wheel brings its own dependencies. The other borrows ours, since the compiler alone is 400 MB."""
     environment, work = tmp_path / "env", tmp_path / "some földer"

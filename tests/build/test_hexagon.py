@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, kernelgen, spec_of
+from harness import OTHER_CHIPS, ROOT, kernelgen, spec_of
 
 from kernelgen.arch import ARCHS
 from kernelgen.build.hexagon import hexagon_library, lld
@@ -21,9 +21,9 @@ V79, ZIG = ARCHS["v79"], Path(lld()[0])
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("arch", ARCHS.values(), ids=ARCHS)
-def test_the_library_is_for_its_architecture_and_has_hmx_instructions(arch):
+@pytest.mark.parametrize("name", ["v79", *OTHER_CHIPS])
+def test_the_library_is_for_its_architecture_and_has_hmx_instructions(name):
+    arch = ARCHS[name]
     data = hexagon_library(generate(load_specs(), arch), arch).file.read_bytes()
     (table, _, flags), (count,) = struct.unpack_from("<3I", data, 28), struct.unpack_from("<H", data, 44)
     assert f"{flags & 0xFF:x}" == str(arch.version)

@@ -1,5 +1,5 @@
 import pytest
-from harness import ABI
+from harness import ABI, OTHER_CHIPS
 
 from kernelgen import bench
 from kernelgen.arch import ARCHS
@@ -9,19 +9,23 @@ from kernelgen.run.images import build_image
 from kernelgen.spec.load import load_specs
 from kernelgen.spec.read import RUNTIME_OPCODES
 from kernelgen.verify import cases_of, verify
+from kernelgen.verify.hardships import HARDSHIPS
 
 SPECS = load_specs()
 
 
-def failures(arch, on, specs, quick=False):
+def failures(arch, on, specs, quick=False, hard=(False, True)):
     work = [(spec, case) for spec in specs for case in cases_of(spec, quick)]
     assert {spec.name for spec, _ in work} >= {spec.name for spec in specs if not spec.alias_of}
+    work = [(spec, case) for spec, case in work if any(name in case.name for name in HARDSHIPS) in hard]
+    assert work
     return [result for result in verify(build_image(SPECS, ARCHS[arch], on), SPECS, work) if not result.passed]
 
 
 @pytest.mark.parametrize("arch", [pytest.param("v73", marks=pytest.mark.long), "v79"])
-def test_every_case_on_emu(arch):
-    assert failures(arch, "emu", [spec for spec in SPECS if spec.schedule != "attention"]) == []
+@pytest.mark.parametrize("hard", [False, True], ids=["mild", "hardships"])
+def test_every_case_on_emu(arch, hard):
+    assert failures(arch, "emu", [spec for spec in SPECS if spec.schedule != "attention"], hard=[hard]) == []
 
 
 @pytest.mark.slow
@@ -29,8 +33,7 @@ def test_every_case_on_sim():
     assert failures("v79", "sim", SPECS) == []
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("arch", ["v73", "v75", "v81"])
+@pytest.mark.parametrize("arch", OTHER_CHIPS)
 def test_a_sample_on_sim_for_the_other_chips(arch):
     assert failures(arch, "sim", SPECS, quick=True) == []
 

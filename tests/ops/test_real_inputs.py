@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import OTHER_CHIPS
 
 import kernelgen
 from kernelgen.references.attention import flash_attn_ext
@@ -13,12 +14,9 @@ F16, F32, INF = np.float16, np.float32, np.inf
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "hmx", "hvx"])
 
 
-OTHER_CHIPS = [pytest.param((arch, "sim"), marks=pytest.mark.slow) for arch in ("v73", "v75", "v81")]
-
-
-@pytest.fixture(scope="module", params=[("v79", "emu"), *OTHER_CHIPS], ids="-".join)
+@pytest.fixture(scope="module", params=["v79", *OTHER_CHIPS])
 def npu(request):
-    with kernelgen.load(*request.param) as loaded:
+    with kernelgen.load(request.param, "emu" if request.param == "v79" else "sim") as loaded:
         yield loaded
 
 
