@@ -31,7 +31,7 @@ def main() -> int:
         )
         print(f"{number:5}  {prefill:12.1e}  {prefill_tiles:9}  {decode:15.1e}  {decode_tiles:9}  {exact:16.1e}")
         passed &= (
-            max(prefill, decode) <= BOUND and exact <= COMPENSATED_BOUND and prefill_tiles > 0 and not decode_tiles
+            max(prefill, decode) <= BOUND and exact <= COMPENSATED_BOUND and bool(prefill_tiles) and not decode_tiles
         )
         worst = [max(pair) for pair in zip(worst, (prefill, decode, exact), strict=True)]
     print(f"worst  {worst[0]:12.1e}  {'':9}  {worst[1]:15.1e}  {'':9}  {worst[2]:16.1e}")

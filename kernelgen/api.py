@@ -9,10 +9,9 @@ from kernelgen.errors import UsageError, unknown
 from kernelgen.llama.host import HostedDevice
 from kernelgen.llama.library import their_image
 from kernelgen.run.group import MAX_DEVICES
-from kernelgen.run.images import build_image
+from kernelgen.run.images import find_target
 from kernelgen.run.npu import Npu
 from kernelgen.target.abi import pinned_abi
-from kernelgen.target.arch import find_arch
 
 LIBRARIES = ("kernelgen", "llama.cpp")
 
@@ -24,24 +23,28 @@ def _in_range(name: str, value: object, most: int) -> int:
 
 
 def load(
-    arch: str = "v79",
+    arch: str | None = None,
     on: str = "emu",
     specs: str | Path | None = None,
     vtcm: int | str | None = None,
     threads: int | None = None,
     devices: int = 1,
     library: str = "kernelgen",
+    hmx: str = "full",
+    device: str | None = None,
 ) -> Npu:
-    """Builds the library, or finds it in the cache. `vtcm` is bytes or text such as "2M". `threads` are HVX workers."""
-    chip = find_arch(arch)
+    """Builds the library, or finds it in the cache. `vtcm` is bytes or text such as "2M". `threads` are HVX workers.
+    `arch` is v79 unless a device has another."""
+    target = find_target(arch, on, device, _in_range("devices", devices, MAX_DEVICES))
+    chip = target.arch
     workers = chip.hvx_units if threads is None else _in_range("threads", threads, pinned_abi()["HTP_OP_MAX_NHVX"])
     vtcm = parse_bytes(vtcm) or vtcm if isinstance(vtcm, str) else vtcm
     granted = chip.vtcm_bytes if vtcm is None else _in_range("vtcm", vtcm, chip.vtcm_bytes)
-    if _in_range("devices", devices, MAX_DEVICES) > 1 and library == "llama.cpp":
-        raise UsageError("llama.cpp's own library runs on one device")
+    if library == "llama.cpp" and (devices > 1 or target.remote):
+        raise UsageError("llama.cpp's own library runs on one device, on emu or sim")
     ops = load_specs(specs)
     if library not in LIBRARIES:
         raise UsageError(unknown("library", library, LIBRARIES))
     if library == "llama.cpp":
-        return Npu(ops, their_image(chip, on), workers, granted, HostedDevice)
-    return Npu(ops, replace(build_image(ops, chip, on), devices=int(devices)), workers, granted)
+        return Npu(ops, their_image(chip, on).on_lesser_chip(hmx), workers, granted, HostedDevice)
+    return Npu(ops, replace(target.build(ops).on_lesser_chip(hmx), devices=int(devices)), workers, granted)

@@ -16,6 +16,18 @@ class KernelError(Error):
     """The library refused a call, or broke one of the emulator's rules."""
 
 
+class DeviceLostError(KernelError):
+    """The DSP's process ended. On an emulator, that is most often because the library broke a strict rule."""
+
+
+class DeviceError(Error):
+    """A real device cannot be reached, or cannot run the library."""
+
+
+class LibraryError(DeviceError):
+    """The DSP's loader refused it."""
+
+
 class UsageError(Error, ValueError):
     """An argument is wrong."""
 

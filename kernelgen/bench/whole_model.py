@@ -23,7 +23,11 @@ from kernelgen.verify.case import nmse
 
 # The CPU rounds activations to 8 bits, and a router that is near a tie picks another expert.
 LOGITS_BOUND = 5e-2
-_SETTINGS = ("GGML_", "LLAMA_", "KERNELGEN_CPU_OPS", "KERNELGEN_FUSE", "KERNELGEN_NPUS", "KERNELGEN_ADDRESS_MIB")
+_SETTINGS = (
+    "GGML_",
+    "LLAMA_",
+    *(f"KERNELGEN_{name}" for name in ("CPU_OPS", "FUSE", "NPUS", "ADDRESS_MIB", "INTEGER_HMX")),
+)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class HexagonLibrary:
     slowed: dict[str, str]  # The files that lost a qfloat value at first, and how they were compiled then.
 
 
-def _zig() -> Path:
+def zig_folder() -> Path:
     package = importlib.util.find_spec("ziglang")
     if not package or not package.origin:
         raise BuildError("the Hexagon compiler is missing: pip install ziglang")
@@ -51,18 +51,18 @@ def _zig() -> Path:
 
 def clang(arch: Arch) -> tuple[str, ...]:
     """KERNELGEN_CLANG names another clang, with any flags."""
-    program = shlex.split(os.environ.get("KERNELGEN_CLANG", "")) or [str(_zig() / "zig"), "clang"]
+    program = shlex.split(os.environ.get("KERNELGEN_CLANG", "")) or [str(zig_folder() / "zig"), "clang"]
     ieee = () if arch.extended_qfloat else FLAGS["ieee"]
     return (*program, "--target=hexagon-unknown-elf", f"-m{arch.name}", *FLAGS["hvx"], *ieee)
 
 
 def compile_flags() -> tuple[str, ...]:
-    headers = () if os.environ.get("KERNELGEN_CLANG") else ("-isystem", str(_zig() / "lib/include"))
+    headers = () if os.environ.get("KERNELGEN_CLANG") else ("-isystem", str(zig_folder() / "lib/include"))
     return (*headers, *FLAGS["llvm"], *FLAGS["library"])
 
 
 def lld() -> tuple[str, ...]:
-    return (str(_zig() / "zig"), "ld.lld")
+    return (str(zig_folder() / "zig"), "ld.lld")
 
 
 @cache
@@ -119,7 +119,7 @@ def hexagon_library(tree: SourceTree, arch: Arch) -> HexagonLibrary:
         objects, library = (folder / "code.o" for folder in folders), out / arch.library
         run_tool([*lld(), *FLAGS["link"], "-T", LINK_SCRIPT, "-soname", arch.library, *objects, "-o", library])
         allow_lazy_binding(library)
-        check_symbols(library)
+        check_symbols(library, tree.hoped_for)
 
     library = cached("libraries", digest(folders, FLAGS["link"], contents([LINK_SCRIPT])), link) / arch.library
     slowed = {name: attempts[facts[name]["attempt"]][0] for name in names if facts[name]["attempt"]}

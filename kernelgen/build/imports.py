@@ -1,6 +1,7 @@
 """Checks that the device's loader can load a library."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from kernelgen.build.elf import read_symbols
@@ -10,8 +11,8 @@ ENTRY_POINT = "htp_iface_skel_handle_invoke"
 PROVIDED = Path(__file__).with_name("loader_symbols.txt")
 
 
-def check_symbols(library: Path) -> None:
-    provided = set(re.sub("#.*", "", PROVIDED.read_text()).split())
+def check_symbols(library: Path, hoped_for: Collection[str] = ()) -> None:
+    provided = set(re.sub("#.*", "", PROVIDED.read_text()).split()).union(hoped_for)
     symbols = read_symbols(library, dynamic=True)
     if not any(symbol.defined and symbol.name == ENTRY_POINT for symbol in symbols):
         raise BuildError(f"the library does not export {ENTRY_POINT}")

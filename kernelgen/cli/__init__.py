@@ -4,21 +4,25 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from pathlib import Path
 
 from kernelgen.api import LIBRARIES
 from kernelgen.bench.models import WHOLE_MODELS
-from kernelgen.cli import benchmarking, building, describing, explaining, running, scaffold, tuning
+from kernelgen.cli import benchmarking, building, describing, explaining, probing, running, scaffold, tuning
 from kernelgen.errors import Error
 from kernelgen.run.group import MAX_DEVICES
-from kernelgen.run.images import BACKENDS
+from kernelgen.run.images import BACKENDS, DEVICE
+from kernelgen.run.link import HMX_KINDS
 from kernelgen.target.arch import ARCHS
 
 _OPTIONS: dict[str, dict[str, object]] = {
     "--arch": {"default": "v79", "help": f"one of {', '.join(ARCHS)} (default: v79)"},
     "--specs": {"type": Path, "metavar": "DIR", "help": "a folder of your own specs"},
     "--on": {"default": "emu", "choices": BACKENDS, "help": "how to run the kernels (default: emu)"},
+    "--device": {"metavar": "NAME", "help": "with --on device: adb, adb:SERIAL or ssh:HOST (default: adb)"},
+    "--hmx": {"default": "full", "choices": HMX_KINDS, "help": "emulate a chip whose HMX has only integers, or none"},
+    "--vtcm": {"metavar": "SIZE", "help": "a chip with less VTCM, such as 4M"},
+    "--timing": {"type": Path, "metavar": "FILE", "help": "the cycle model's parameters, as probe writes them"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--cases": {"default": "", "metavar": "TEXT", "help": "only the cases whose name contains this"},
     "--ops": {"default": "", "metavar": "A,B", "help": "only these ops"},
@@ -31,18 +35,11 @@ _OPTIONS: dict[str, dict[str, object]] = {
 }
 
 
-def _version() -> str:
-    try:
-        return metadata.version("kernelgen")
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernelgen", description="Kernels for Qualcomm's Hexagon NPU, from short specs."
     )
-    parser.add_argument("--version", action="version", version=f"kernelgen {_version()}")
+    parser.add_argument("--version", action="version", version=f"kernelgen {describing.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, function: Callable[[argparse.Namespace], int], *shared: str) -> argparse.ArgumentParser:
@@ -52,6 +49,12 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(option, **_OPTIONS[option])  # type: ignore[arg-type]
         return command
 
+    def add_places(command: argparse.ArgumentParser, default: str, *others: str) -> None:
+        command.add_argument("--arch", help=f"one of {', '.join(ARCHS)} (default: v79, or the device's)")
+        command.add_argument("--on", default=default, choices=(default, *others), help="where the kernels run")
+        command.add_argument("--device", **_OPTIONS["--device"])  # type: ignore[arg-type]
+
+    lesser = ("--hmx", "--vtcm")
     library = ("--arch", "--specs", "--ops", "--model", "--compensate-mla")
     command = add("build", building.build, *library, "--ggml")
     command.add_argument(
@@ -63,10 +66,12 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--out", type=Path, metavar="DIR", help="where the C goes (default: generated/ARCH)")
     command.add_argument("--check", action="store_true", help="write nothing; print the diff and fail if it is stale")
 
-    command = add("verify", running.verify_ops, "ops", "--arch", "--on", "--specs", "--json", "--cases", "--devices")
+    command = add("verify", running.verify_ops, "ops", "--specs", "--json", "--cases", "--devices", *lesser)
+    add_places(command, "emu", "sim", DEVICE)
     command.add_argument("--gdb", action="store_true", help="stop in gdb at the first fault, on emu")
 
-    command = add("bench", benchmarking.bench, "ops", "--arch", "--specs", "--json", "--cases", "--devices")
+    command = add("bench", benchmarking.bench, "ops", "--specs", "--json", "--cases", "--devices", "--timing", *lesser)
+    add_places(command, "sim", DEVICE)
     command.add_argument("--model", metavar="FILE", help=f"a whole model: a GGUF file, or {', '.join(WHOLE_MODELS)}")
     command.add_argument("--prompt", type=int, metavar="N", help="its prefill's tokens, or 0 for none (default: 512)")
     command.add_argument("--context", type=int, metavar="N", help="its decode's keys, or 0 for none (default: 256)")
@@ -87,7 +92,13 @@ def _parser() -> argparse.ArgumentParser:
         help="write Perfetto timelines (default: traces)",
     )
 
-    add("tune", tuning.tune_ops, "ops", "--arch", "--specs", "--json")
+    add("tune", tuning.tune_ops, "ops", "--arch", "--specs", "--json", "--timing")
+
+    command = add("probe", probing.probe_chip, "--timing")
+    add_places(command, DEVICE, "sim")
+    command.add_argument(
+        "--out", type=Path, default=Path(), metavar="DIR", help="where the two files go (default: here)"
+    )
 
     add("list", describing.list_ops, "--specs", "--json")
 
@@ -106,14 +117,14 @@ def _parser() -> argparse.ArgumentParser:
         help="elementwise, with reductions, with products, or your own C",
     )
 
-    command = add("llama", running.run_llama, "--arch", "--on", "--specs", "--compensate-mla", "--report")
+    command = add("llama", running.run_llama, "--arch", "--on", "--specs", "--compensate-mla", "--report", *lesser)
     command.add_argument("--host", default="llama.cpp", choices=LIBRARIES, help="whose backend: HTP0, or our NPU0")
     command.add_argument("--llama-cpp", type=Path, metavar="PATH", help="a checkout (default: the pinned source)")
     command.add_argument("--library", default="kernelgen", choices=LIBRARIES, help="whose kernels run")
     command.add_argument("tool", metavar="TOOL", help="such as test-backend-ops or llama-perplexity")
     command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARG", help="passed to the tool")
 
-    command = add("exec", running.run_program, "--arch", "--on", "--specs", "--ops", "--ggml", "--report")
+    command = add("exec", running.run_program, "--arch", "--on", "--specs", "--ops", "--ggml", "--report", *lesser)
     command.add_argument(
         "program", metavar="PROGRAM", help="one that loads ggml backends, or links the loopback driver"
     )

@@ -2,21 +2,25 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from kernelgen.bench import Outcome, cases_of, measure
 from kernelgen.bench.cases import BenchCase, compute_bound_cases
 from kernelgen.bench.chart import roofline_chart
+from kernelgen.bench.measured import RUNS, measured_table, time_cases
 from kernelgen.bench.real_tensors import fetch_models, real_tensor_cases
 from kernelgen.bench.records import print_records
 from kernelgen.bench.report import as_json, case_table, devices_table, group_table, profile_table
 from kernelgen.catalogue import load_specs, select
+from kernelgen.cli.chips import as_chosen, chosen_target
 from kernelgen.cli.model_benchmarking import bench_model
 from kernelgen.errors import UsageError
 from kernelgen.llama.library import their_image
 from kernelgen.run.images import build_image
-from kernelgen.target.arch import find_arch
+from kernelgen.run.link import Image
+from kernelgen.spec.model import Spec
 from kernelgen.target.timing import parameters
 from kernelgen.terminal import note, progress
 
@@ -32,13 +36,32 @@ def _on_real_tensors(ops: set[str], text: str) -> list[BenchCase]:
     return cases
 
 
+def _bench_device(
+    args: Namespace, specs: Sequence[Spec], cases: Sequence[BenchCase], model: Image, device: Image
+) -> int:
+    timings = []
+    with progress("Measuring") as advance:
+        for timing in time_cases(specs, cases, model, device):
+            timings.append(timing)
+            advance(len(timings), len(cases))
+    if args.json or args.csv:
+        print_records([asdict(timing) for timing in timings], args.csv)
+    else:
+        print(f"Measured by the DSP's profiler, as the median of {RUNS} runs, and modelled for {model.arch.name}.")
+        print("", measured_table(timings), sep="\n")
+    return 0
+
+
 def bench(args: Namespace) -> int:
-    """Count and model the kernels on the simulator, at the layer shapes of real models."""
+    """Count and model the kernels on the simulator, or time them on a device, at the layer shapes of real models."""
     if args.model is not None:
         return bench_model(args)
     if {args.prompt, args.context, args.tokens, args.host} != {None} or args.other_speeds:
         raise UsageError("--prompt, --context, --tokens, --host and --other-speeds go with --model")
-    arch, specs = find_arch(args.arch), load_specs(args.specs)
+    if args.on != "sim" and (args.against or args.chart or args.profile or args.trace):
+        raise UsageError("--against, --chart, --profile and --trace go with the simulator alone")
+    specs, target = load_specs(args.specs), chosen_target(args)
+    arch = target.arch
     if args.devices > 1 and (args.against or args.chart):
         raise UsageError("--devices compares a group with one device, so it cannot go with --against or --chart")
     chosen = select(specs, args.ops)
@@ -51,7 +74,12 @@ def bench(args: Namespace) -> int:
     if args.trace:
         args.trace.mkdir(parents=True, exist_ok=True)
     with progress("Compiling"):
-        ours, theirs = build_image(specs, arch, "sim"), their_image(arch, "sim") if args.against else None
+        needed = chosen if target.remote and args.ops else specs
+        ours = as_chosen(args, build_image(needed, arch, "sim"))
+        theirs = as_chosen(args, their_image(arch, "sim")) if args.against else None
+        on_device = as_chosen(args, target.build(needed)) if target.remote else None
+    if on_device:
+        return _bench_device(args, specs, cases, ours, on_device)
     if args.devices > 1:
         ours, theirs = replace(ours, devices=args.devices), ours
     outcomes: list[Outcome] = []

@@ -16,6 +16,7 @@ from kernelgen.render import generate
 from kernelgen.render.backend import generate_both
 from kernelgen.render.formatting import formatted
 from kernelgen.target.arch import find_arch
+from kernelgen.run.images import Target
 from kernelgen.terminal import note, progress
 
 
@@ -37,7 +38,7 @@ def build(args: Namespace) -> int:
                 for name, way in built.slowed.items():
                     note(f"{name} was compiled again {way}, which is slower, since a qfloat value was lost")
             backend = ggml and backend_library(generate_both(specs, arch), ggml)
-        results = run_cases(specs, arch, "emu", quick=True)
+        results = run_cases(specs, Target(arch, "emu"), quick=True)
         print(summary_table(results))
         if not all(result.passed for result in results):
             print(f"\n{library} was not written, since a case failed.")

@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 
 from kernelgen.catalogue import load_specs
@@ -58,3 +59,10 @@ def compare_abi(args: Namespace) -> int:
     if args.write:
         TABLE.write_text(theirs.to_json())
     return int(bool(changes) and not args.write)
+
+
+def version() -> str:
+    try:
+        return metadata.version("kernelgen")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

@@ -16,13 +16,13 @@ from kernelgen.bench.records import print_records
 from kernelgen.bench.whole_model import Timed, time_step
 from kernelgen.build.backend import backend_library, find_ggml
 from kernelgen.catalogue import load_specs
+from kernelgen.cli.chips import as_chosen, chosen_target
 from kernelgen.errors import BuildError, UsageError
 from kernelgen.llama.library import their_image
 from kernelgen.llama.source import find_source
 from kernelgen.llama.steps import BATCH, Step
 from kernelgen.render.backend import generate_both
 from kernelgen.run.images import build_image
-from kernelgen.target.arch import find_arch
 from kernelgen.target.timing import Speeds, parameters
 from kernelgen.terminal import note, progress
 
@@ -57,16 +57,18 @@ def _steps(args: Namespace, layout: Layout) -> list[Step]:
 def bench_model(args: Namespace) -> int:
     if args.ops or args.devices > 1 or any(vars(args)[option] for option in _FOR_SINGLE_OPS):
         raise UsageError("--model cannot go with ops, --cases, --devices, --profile or --trace")
+    if args.on != "sim":
+        raise UsageError("--model runs only on the simulator. On a device, llama-bench times a model")
     if args.other_speeds and not args.against:
         raise UsageError("--other-speeds gives ratios, so it needs --against")
-    arch, layout = find_arch(args.arch), _layout(args.model)
+    arch, layout = chosen_target(args).arch, _layout(args.model)
     steps = _steps(args, layout)
     with progress("Compiling"):
         specs = load_specs(args.specs)
-        ours, backend = build_image(specs, arch, "sim"), None
+        ours, backend = as_chosen(args, build_image(specs, arch, "sim")), None
         if args.host != "llama.cpp":
             backend = backend_library(generate_both(specs, arch), find_ggml(find_source()))
-        theirs = their_image(arch, "sim") if args.against else None
+        theirs = as_chosen(args, their_image(arch, "sim")) if args.against else None
 
     def our_time(step: Step, speeds: Speeds) -> Timed:
         return time_step(layout, step, replace(ours, speeds=speeds), backend)

@@ -7,12 +7,13 @@ import signal
 import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from kernelgen.build.backend import backend_library, find_ggml
 from kernelgen.catalogue import load_specs, select, with_replaced
+from kernelgen.cli.chips import as_chosen, chosen_target
 from kernelgen.cli.selection import chosen_specs
 from kernelgen.errors import UsageError
 from kernelgen.llama.batch_log import logged_batches
@@ -22,10 +23,11 @@ from kernelgen.llama.source import find_source
 from kernelgen.llama.tensor_split import safe_settings
 from kernelgen.llama.tools import build_target
 from kernelgen.render.backend import generate_both
-from kernelgen.run.images import build_image
+from kernelgen.run.images import Target, build_image
+from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.spec.model import Spec
-from kernelgen.target.arch import Arch, find_arch
+from kernelgen.target.arch import find_arch
 from kernelgen.terminal import progress, table
 from kernelgen.verify import Result, cases_of, verify
 from kernelgen.verify.patterns import CASE, check_pattern
@@ -33,22 +35,20 @@ from kernelgen.verify.patterns import CASE, check_pattern
 
 def run_cases(
     ops: Sequence[Spec],
-    arch: Arch,
-    on: str,
+    target: Target,
     quick: bool = False,
     named: str = "",
-    devices: int = 1,
-    in_gdb: bool = False,
+    adapt: Callable[[Image], Image] = lambda image: image,
 ) -> list[Result]:
-    with progress(f"Compiling for {on}"):
+    with progress(f"Compiling for {target.on}"):
         needed = with_replaced(ops, load_specs())
-        image = build_image(needed, arch, on)
+        image = adapt(target.build(needed))
     work, results = [(spec, case) for spec in ops for case in cases_of(spec, quick) if named in case.name], []
     patterns = [(spec, spec.replaces) for spec in ops if spec.replaces and (named in CASE or named.startswith(CASE))]
     if not work and not patterns:
         raise UsageError(f'no case has "{named}" in its name')
-    outcomes = verify(replace(image, devices=devices, in_gdb=in_gdb), ops, work)
-    if in_gdb:  # It has the terminal.
+    outcomes = verify(image, ops, work)
+    if image.in_gdb:  # It has the terminal.
         for result in outcomes:
             results.append(result)
             if not result.passed:
@@ -58,7 +58,7 @@ def run_cases(
         for result in outcomes:
             results.append(result)
             advance(len(results), len(work))
-        with Npu(needed, image, arch.hvx_units, arch.vtcm_bytes) as npu:
+        with Npu(needed, replace(image, devices=1), image.arch.hvx_units, image.arch.vtcm_bytes) as npu:
             results += (result for each in patterns for result in check_pattern(npu, *each))
     return results
 
@@ -88,20 +88,27 @@ def verify_ops(args: Namespace) -> int:
     specs = select(load_specs(args.specs), args.ops)
     if args.gdb and (args.on != "emu" or args.devices > 1):
         raise UsageError("--gdb needs one device on emu, where a kernel is this machine's code")
-    results = run_cases(specs, find_arch(args.arch), args.on, named=args.cases, devices=args.devices, in_gdb=args.gdb)
+    target = chosen_target(args)
+
+    def adapt(image: Image) -> Image:
+        return replace(as_chosen(args, image), devices=args.devices, in_gdb=args.gdb)
+
+    results, arch = run_cases(specs, target, named=args.cases, adapt=adapt), target.arch.name
+    where = target.remote.shell.name if target.remote else args.on
     failures, inconclusive = [result for result in results if not result.passed], sum(r.inconclusive for r in results)
     if args.json:
         print(json.dumps([asdict(result) for result in results], indent=1))
     else:
         passed = len(results) - len(failures) - inconclusive - sum(bool(result.skipped) for result in results)
-        print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {args.on}, for {args.arch}.")
+        print(f"{summary_table(results)}\n\n{passed} of {len(results)} cases passed on {where}, for {arch}.")
         if inconclusive:
             print(f"{inconclusive} inconclusive: on those inputs, f32's rounding leaves the formula's result open.")
     if not args.json and failures:
         failure = min(failures, key=lambda result: result.elements)
         print(f"The smallest failing case is {failure.op}, {failure.case}: {failure.error}")
-        options = ["--arch", args.arch, "--on", args.on, *(["--specs", str(args.specs)] if args.specs else [])]
-        options += ["--devices", str(args.devices)] * (args.devices > 1)
+        options = ["--arch", arch, "--on", args.on, *(["--specs", str(args.specs)] if args.specs else [])]
+        options += ["--devices", str(args.devices)] * (args.devices > 1) + ["--device", where] * bool(target.remote)
+        options += ["--hmx", args.hmx] * (args.hmx != "full") + ["--vtcm", args.vtcm] * bool(args.vtcm)
         print(
             "To repeat it:",
             shlex.join(["kernelgen", "verify", failure.op, *options, "--cases", failure.case]),
@@ -112,7 +119,7 @@ def verify_ops(args: Namespace) -> int:
 def _environment(args: Namespace, ggml: Path | None) -> dict[str, str]:
     arch, specs = find_arch(args.arch), chosen_specs(args)
     with progress(f"Compiling for {args.on}"):
-        environment = host_environment(build_image(specs, arch, args.on))
+        environment = host_environment(as_chosen(args, build_image(specs, arch, args.on)))
         if ggml:
             environment["GGML_BACKEND_PATH"] = str(backend_library(generate_both(specs, arch), ggml))
     return environment
@@ -131,7 +138,7 @@ def run_llama(args: Namespace) -> int:
         raise UsageError(f"{args.tool} is not one of llama.cpp's programs")
     if args.library == "llama.cpp":
         with progress(f"Compiling for {args.on}"):
-            environment = host_environment(their_image(find_arch(args.arch), args.on, args.llama_cpp))
+            environment = host_environment(as_chosen(args, their_image(find_arch(args.arch), args.on, args.llama_cpp)))
     else:
         environment = _environment(args, ggml)
     if is_ours:

@@ -11,12 +11,13 @@ from kernelgen.errors import UsageError
 from kernelgen.locations import BUILT_IN_SPECS, IS_INSTALLED
 from kernelgen.spec.options import TUNED_FILE, write_winners
 from kernelgen.target.arch import find_arch
+from kernelgen.target.timing.file import with_timing
 from kernelgen.terminal import progress, table
 
 
 def tune_ops(args: Namespace) -> int:
     """Search tiling and unrolling choices on the simulator, and save the winners for `generate`."""
-    arch, folder = find_arch(args.arch), args.specs or BUILT_IN_SPECS
+    arch, folder = with_timing(find_arch(args.arch), args.timing), args.specs or BUILT_IN_SPECS
     if IS_INSTALLED and not args.specs:
         raise UsageError("nothing is written into an installed kernelgen: give --specs, where the winners go")
     chosen = [

@@ -17,7 +17,18 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 
 LARGEST = 2**31 - 1
 FUNCTIONS = dict.fromkeys(_BINARY, 2) | {"and": 2, "or": 2, "not": 1, "floor_pow2": 1, "where": 3, "windows": 5}
-_OF_MACHINE = ("workers", "hmx", "hmx_reloads", "vtcm", "sources", "results", "devices", "step")
+_OF_MACHINE = (
+    "workers",
+    "hmx",
+    "integer_hmx",
+    "keeps_to_fp16",
+    "hmx_reloads",
+    "vtcm",
+    "sources",
+    "results",
+    "devices",
+    "step",
+)
 MACHINE_NAMES = tuple(f"npu.{name}" for name in _OF_MACHINE)
 TENSOR_ATTRIBUTES = (
     "present", "row_bytes", "element_bytes", "type", "tiled", "contiguous", "unit_stride", "staged_bits", "grain",

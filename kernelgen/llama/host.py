@@ -13,7 +13,8 @@ from kernelgen.llama.graphs import steps_of
 from kernelgen.llama.source import find_source
 from kernelgen.llama.tools import build_target
 from kernelgen.run.call import Call
-from kernelgen.run.link import DeviceLostError, Image, RefusedError
+from kernelgen.errors import DeviceLostError
+from kernelgen.run.link import Image, RefusedError
 from kernelgen.target.dtypes import Array
 
 _WORKER = "import sys, pathlib, kernelgen.llama.ggml_worker as w; w.serve(pathlib.Path(sys.argv[1]))"

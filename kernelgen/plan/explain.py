@@ -57,7 +57,8 @@ def resolve(spec: Spec, settings: Mapping[str, Setting], arch: Arch) -> Argument
     for name, axis in bindings(spec).items():
         values[name] = values[name] if _dtype(spec, axis.tensor, settings) else 0
     values |= {"npu.workers": arch.hvx_units, "npu.vtcm": arch.vtcm_bytes}
-    values |= {"npu.hmx": 1, "npu.hmx_reloads": 1, "npu.devices": 1, "npu.step": 0}
+    values |= {"npu.hmx": 1, "npu.integer_hmx": 1, "npu.keeps_to_fp16": 0, "npu.hmx_reloads": 1}
+    values |= {"npu.devices": 1, "npu.step": 0}
     values |= {f"dtype.{name}": dtype.number for name, dtype in DTYPES.items()}
     tensors = {}
     for tensor in spec.tensors:

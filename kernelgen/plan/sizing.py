@@ -11,7 +11,8 @@ from kernelgen.target.dtypes import DTYPES
 
 _BYTE = Bounds(0, 255)
 _MACHINE = dict.fromkeys(("npu.workers", "npu.devices", "npu.sources", "npu.results"), Bounds(1, 16))
-_MACHINE |= {"npu.hmx": TRUTH, "npu.hmx_reloads": TRUTH, "npu.vtcm": Bounds(0, 1 << 26), "npu.step": _BYTE}
+_MACHINE |= dict.fromkeys(("npu.hmx", "npu.integer_hmx", "npu.keeps_to_fp16", "npu.hmx_reloads"), TRUTH)
+_MACHINE |= {"npu.vtcm": Bounds(0, 1 << 26), "npu.step": _BYTE}
 _ATTRIBUTES = dict.fromkeys(TENSOR_ATTRIBUTES, TRUTH) | dict.fromkeys(("type", "element_bytes", "staged_bits"), _BYTE)
 _ATTRIBUTES |= {"row_bytes": COUNT, "grain": Bounds(1, 1 << 15)}
 

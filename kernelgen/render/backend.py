@@ -22,7 +22,7 @@ class KernelText:
     name: str
     opcode: str
     masks: list[str]
-    backend: int
+    choosers: list[int]
     serves: tuple[str, ...]
 
 
@@ -54,15 +54,15 @@ def _word(scalar: Scalar, value: float) -> int:
 
 
 def _kernel(spec: Spec) -> KernelText:
-    chooser = spec.schedule.backend_scalar
     masks = (
         (scalar.param for scalar in _params(spec)),
         (tensor.slot for tensor in spec.inputs if tensor.weights),
         (tensor.slot for tensor in spec.inputs if tensor.tiled),
         (tensor.slot for tensor in spec.inputs if spec.schedule.may_overwrite(tensor)),
     )
-    backend = next((scalar.param for scalar in spec.scalars if scalar.name == chooser), -1)
-    return KernelText(spec.name, opcodes_of(spec)[0], list(map(_mask, masks)), backend, spec.serves)
+    params = {scalar.name: scalar.param for scalar in spec.scalars}
+    choosers = [params[name] for name in spec.schedule.set_by_backend] or [-1, -1]
+    return KernelText(spec.name, opcodes_of(spec)[0], list(map(_mask, masks)), choosers, spec.serves)
 
 
 def _step(step: Step, spec: Spec, steps: Sequence[Step]) -> StepText:
@@ -73,7 +73,8 @@ def _step(step: Step, spec: Spec, steps: Sequence[Step]) -> StepText:
         return f"INPUT, {inputs[tensor]}" if isinstance(tensor, str) else f"EARLIER_STEP, {steps.index(tensor)}"
 
     def param(scalar: Scalar) -> str:
-        value = given.get(scalar.name, scalar.default or 0)
+        usual = 0 if scalar.name in step.spec.schedule.set_by_backend else scalar.default or 0
+        value = given.get(scalar.name, usual)
         return f"SCALAR, {scalars[value]}" if isinstance(value, str) else f"CONSTANT, {_word(scalar, value)}"
 
     return StepText(
@@ -85,11 +86,12 @@ def _step(step: Step, spec: Spec, steps: Sequence[Step]) -> StepText:
 
 def _pattern(spec: Spec, pattern: Pattern) -> PatternText:
     steps, roots = pattern.steps, dict(pattern.results)
+    own = (scalar for scalar in _params(spec) if scalar.name not in spec.schedule.set_by_backend)
     return PatternText(
         spec.name,
         [_step(step, spec, steps) for step in steps],
         [steps.index(roots[result.name]) for result in sorted(spec.returned, key=lambda result: result.slot)],
-        [f"[{scalar.param}] = {_word(scalar, scalar.default)}" for scalar in _params(spec) if scalar.default],
+        [f"[{scalar.param}] = {_word(scalar, scalar.default)}" for scalar in own if scalar.default],
     )
 
 

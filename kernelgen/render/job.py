@@ -15,6 +15,8 @@ from kernelgen.target.dtypes import DTYPES
 _MACHINE = {
     "npu.workers": "job->op->pool->size",
     "npu.hmx": "hmx_is_usable(job->op)",
+    "npu.integer_hmx": "integer_hmx_is_usable(job->op)",
+    "npu.keeps_to_fp16": "job->op->hmx->keeps_to_fp16",
     "npu.hmx_reloads": "job->op->hmx->reloads_results",
     "npu.devices": "job->op->group.count",
     "npu.vtcm": "job->op->vtcm_bytes",

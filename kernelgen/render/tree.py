@@ -23,6 +23,7 @@ class SourceTree:
     files: dict[str, str]
     modules: dict[str, str] = field(default_factory=dict)  # The further folder that an op includes from.
     of_users: frozenset[str] = frozenset()  # The files that have a user's template in them.
+    hoped_for: frozenset[str] = frozenset()  # Imports that the device's loader is not known to provide.
 
     def write(self, folder: Path) -> list[Path]:
         """Replaces and removes only what kernelgen wrote and nobody changed, or else touches nothing.

@@ -37,6 +37,10 @@ class Device:
         self.group = Group(image, workers, vtcm, hmx)
         self.session, self.link = self.group.sessions[0], self.group.sessions[0].link
         self._arena: SharedBuffer | None = None
+        self._last = Batch([], [], [])
+        self._is_timed = image.remote is not None
+        if self._is_timed:
+            self.session.set_profiler(pinned_abi()["HTP_PROF_BASIC"])
 
     def close(self) -> None:
         self.group.close()
@@ -80,7 +84,18 @@ class Device:
         indices = iter(range(len(tensors)))
         sources = [next(indices) if operand else None for operand in operands]
         op = WireOp(call.spec.opcode, sources, list(written), call.words("params"), call.words("kernel_params"))
-        return Batch([WireBuffer(arena.fd, arena.size)], tensors, [op]), memory[first:total]
+        self.link.upload(arena, 0, total)
+        return Batch([WireBuffer(self.link.fd_of(arena), arena.size)], tensors, [op]), memory[first:total]
+
+    def _time_of_last(self) -> tuple[int, int]:
+        record = self.session.record(self._last)
+        return (int(record["cycles_stop"]) - int(record["cycles_start"])) % (1 << 32), int(record["usecs"])
+
+    def time_again(self) -> tuple[int, int]:
+        """Repeats a real device's last run, whose tensors are there. Returns the cycles and the microseconds."""
+        if self.session.submit(self._last)["status"] != pinned_abi()["HTP_STATUS_OK"]:
+            raise RefusedError(self.group.take_log() or "the device refused to repeat a call")
+        return self._time_of_last()
 
     def run(self, call: Call) -> tuple[list[Array], dict[str, Any]]:
         """Returns the bytes of each result, and the counts."""
@@ -93,7 +108,12 @@ class Device:
             raise RefusedError(log or f"{call.spec.name}: the library answered with status {max(statuses)}")
         reports = [session.report(sent) for session, sent in zip(self.group.sessions, batches, strict=True)]
         counts |= {name: max(report[i] for report in reports) for i, name in enumerate(REPORTED)}
+        if self._is_timed:
+            self._last = batch
+            counts["cycles"], counts["microseconds"] = self._time_of_last()
         by_slot = batch.tensors[-len(call.results) :]
+        first = by_slot[0].offset - GUARD_BYTES
+        self.link.download(self._memory(0), first, first + memory.size)
         starts = [by_slot[result.tensor.slot].offset - by_slot[0].offset + GUARD_BYTES for result in call.results]
         spans = [(start, start + result.bytes) for start, result in zip(starts, call.results, strict=True)]
         guards = [memory[at : at + GUARD_BYTES] for start, end in spans for at in (start - GUARD_BYTES, end)]

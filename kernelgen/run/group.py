@@ -3,8 +3,9 @@
 import selectors
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
+from kernelgen.run.agent_link import AgentLink
 from kernelgen.run.batch import Batch, WireBuffer, WireOp, WireTensor
 from kernelgen.run.link import Image, Link, SharedBuffer
 from kernelgen.run.session import Session
@@ -22,7 +23,7 @@ class Group:
             self.fences = SharedBuffer(4096)
             stack.callback(self.fences.close)
             for _ in range(image.devices):
-                link = Link(image, workers)
+                link = AgentLink(image, image.remote) if image.remote else Link(image, workers)
                 stack.callback(link.close)
                 self.sessions.append(Session(link))
                 stack.callback(self.sessions[-1].block.close)
@@ -50,11 +51,13 @@ class Group:
 
     def submit(self, batches: Sequence[Batch]) -> list[int]:
         """Returns each device's status. A device that is lost raises at once."""
+        if len(batches) == 1:
+            return [int(self.sessions[0].submit(batches[0])["status"])]
         statuses = {}
         with selectors.DefaultSelector() as selector:
             for session, batch in zip(self.sessions, batches, strict=True):
                 session.send(batch)
-                selector.register(session.link, selectors.EVENT_READ, session)
+                selector.register(cast(Link, session.link), selectors.EVENT_READ, session)
             while selector.get_map():
                 for key, _ in selector.select():
                     statuses[key.data] = int(key.data.receive()["status"])
@@ -64,6 +67,8 @@ class Group:
     def take_counts(self) -> dict[str, Any]:
         """The slowest device's, with the amounts of work added up."""
         each = [session.link.take_counts() for session in self.sessions]
+        if len(each) == 1:
+            return each[0]
         slowest = max(each, key=lambda counts: counts.get("cycles", counts["vtcm_peak"]))
         return slowest | {name: sum(counts[name] for counts in each) for name in _ADDED_UP if name in slowest}
 

@@ -10,15 +10,17 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
+from enum import IntEnum, IntFlag, auto
 from pathlib import Path
 from typing import Any
 
-from kernelgen.errors import KernelError
+from kernelgen.errors import DeviceLostError, KernelError, UsageError, unknown
 from kernelgen.locations import EMULATOR
+from kernelgen.run.remote import Remote
 from kernelgen.target.arch import Arch
 from kernelgen.target.timing import USUAL_SPEEDS, Speeds, parameters
 
+COUNTED = ("hmx_tiles", "dma_bytes", "ddr_bytes", "vtcm_peak")  # By every emulator.
 _HEADER = struct.Struct("<IIQII")
 _BUFFER = struct.Struct("<4I")
 
@@ -29,15 +31,33 @@ class Kind(IntEnum):
 
 class Disturbance(IntEnum):
     FAIL_MAPPING, FAIL_VTCM, FAIL_THREAD, FAIL_POWER, FAIL_HMX_LOCK, WANT_VTCM, NEED_CALLBACKS = range(7)
-    HURRY, BREAK_HMX, STALE_HMX, IEEE_HMX, FAIL_DMA = range(7, 12)
+    HURRY, FAIL_DMA = range(7, 9)
+
+
+class Quirk(IntFlag):
+    """As in emulator/core/chip.h."""
+
+    NONE = 0
+    NO_HMX = auto()
+    NO_FP16_HMX = auto()
+    WRONG_FP16_HMX = auto()
+    WRONG_INTEGER_HMX = auto()
+    ONE_BIAS_BANK = auto()
+    STALE_HMX = auto()
+    HMX_INFINITIES = auto()
+    HMX_FLUSHES_SUBNORMALS = auto()
+    OTHER_QFLOAT = auto()
+    SMALL_PAGES = auto()
+    LARGE_PAGES = auto()
+    ORDERED_DMA = auto()
+    EARLY_DONE_BITS = auto()
+
+
+HMX_KINDS = {"full": Quirk.NONE, "integer": Quirk.NO_FP16_HMX, "none": Quirk.NO_HMX}
 
 
 class RefusedError(KernelError):
     """The device will not run this call, and is ready for the next."""
-
-
-class DeviceLostError(KernelError):
-    """The process ended, most often because the library broke a strict rule."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +73,17 @@ class Image:
     trace: Path | None = None
     devices: int = 1  # In the cycle model, each has an equal share of DDR's bandwidth.
     in_gdb: bool = False
+    quirks: Quirk = Quirk.NONE
+    remote: Remote | None = None  # A real device. The library is then the chip's own, and the program its agent.
+
+    def on_lesser_chip(self, hmx: str = "full", vtcm: int | None = None) -> "Image":
+        """As some parts of each architecture are."""
+        if hmx not in HMX_KINDS:
+            raise UsageError(unknown("kind of HMX", hmx, HMX_KINDS))
+        if self.remote and hmx != "full":
+            raise UsageError("a real device has the HMX that it has")
+        arch = replace(self.arch, vtcm_bytes=vtcm or self.arch.vtcm_bytes)
+        return replace(self, arch=arch, quirks=self.quirks | HMX_KINDS[hmx])
 
     def arguments(self, hvx_units: int | None = None) -> list[str]:
         units = max(hvx_units or 0, self.arch.hvx_units)
@@ -63,7 +94,7 @@ class Image:
         }
         return [
             str(self.library),
-            *map(str, numbers),
+            *map(str, (*numbers, int(self.quirks))),
             "".join(f",{name}={value}" for name, value in timing.items()) + f",trace={self.trace or ''}",
         ]
 
@@ -80,6 +111,8 @@ class SharedBuffer:
 
 
 class Link:
+    queue_id = 1
+
     def __init__(self, image: Image, hvx_units: int | None = None) -> None:
         (self._calls, far_calls), (self._queue, far_queue) = socket.socketpair(), socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -121,7 +154,21 @@ class Link:
         sizes = [*map(len, inputs), *outputs]
         return self._call(Kind.INVOKE, scalars, handle, struct.pack(f"<{len(sizes)}I", *sizes) + b"".join(inputs))
 
-    def share(self, buffer: SharedBuffer) -> None:
+    def open_library(self) -> tuple[int, int]:
+        """Returns the error and the handle."""
+        uri = b"file:///libggml-htp.so?htp_iface_skel_handle_invoke&_modver=1.0\0"
+        return self.invoke(0, 2 << 16 | 1, [struct.pack("<I", len(uri)), uri])[:2]
+
+    def fd_of(self, buffer: SharedBuffer) -> int:
+        """As the device knows it."""
+        return buffer.fd
+
+    def upload(self, buffer: SharedBuffer, start: int, end: int) -> None:
+        """This device has the same memory."""
+
+    download = upload
+
+    def share(self, buffer: SharedBuffer, at_once: bool = False) -> None:
         self._call(Kind.MAP, buffer.fd, buffer.size, fds=[buffer.fd])
 
     def unshare(self, buffer: SharedBuffer) -> None:

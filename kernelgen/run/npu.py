@@ -18,19 +18,20 @@ from kernelgen.target.dtypes import Array
 
 @dataclass(frozen=True)
 class Stats:
-    """Counts from one run. Those that are None on `emu` come from the simulator."""
+    """Counts from one run. Those that are None on `emu` come from the simulator. A device has only its times."""
 
-    hmx_tiles: int = 0
-    dma_bytes: int = 0
-    ddr_bytes: int = 0
-    vtcm_peak: int = 0
+    hmx_tiles: int | None = 0
+    dma_bytes: int | None = 0
+    ddr_bytes: int | None = 0
+    vtcm_peak: int | None = 0
     packets: int | None = None
     vector_instructions: int | None = None
     spills: int | None = None
-    cycles: int | None = None  # Modelled.
+    cycles: int | None = None  # Modelled, or measured on a device.
     hmx_calls: int = 0  # These three count all the calls of attention since `load`.
     hvx_calls: int = 0
     fallbacks: int = 0
+    microseconds: int | None = None  # Measured on a device.
 
 
 class Client(Protocol):

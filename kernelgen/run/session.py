@@ -3,10 +3,12 @@
 import struct
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from kernelgen.errors import KernelError
+from kernelgen.run.agent_link import AgentLink
 from kernelgen.run.batch import Batch
 from kernelgen.run.link import Link, SharedBuffer
 from kernelgen.target.abi import pinned_abi
@@ -16,17 +18,26 @@ QUEUE_BYTES = 1 << 20
 
 class Method(IntEnum):
     OPEN, CLOSE, START, STOP, MMAP, MUNMAP, PROFILER, ETM, HWINFO = range(9)
+    IDENTIFY = 30
+
+
+class Grant(NamedTuple):
+    """As in runtime/identity.h."""
+
+    workers: int
+    vtcm_bytes: int
+    has_fp16_hmx: int
+    has_integer_hmx: int
+    hmx_reloads: int
 
 
 class Session:
-    def __init__(self, link: Link) -> None:
-        self.link = link
-        self.block = SharedBuffer(QUEUE_BYTES)
-        self.sequence = 0
-        link.share(self.block)
-        uri = b"file:///libggml-htp.so?htp_iface_skel_handle_invoke&_modver=1.0\0"
-        error, self.handle, _ = link.invoke(0, 2 << 16 | 1, [struct.pack("<I", len(uri)), uri])
+    def __init__(self, link: Link | AgentLink) -> None:
+        self.link, self.sequence = link, 0
+        error, self.handle = link.open_library()
         self._check(Method.OPEN, error)
+        self.block = SharedBuffer(QUEUE_BYTES)
+        link.share(self.block, at_once=True)
 
     def close(self) -> None:
         self._check(Method.CLOSE, self.link.invoke(self.handle, Method.CLOSE << 24 | 1 << 4)[0])
@@ -47,7 +58,10 @@ class Session:
 
     def start(self, workers: int, vtcm: int = 0, hmx: bool = True, max_vmem: int = 0) -> None:
         burst = pinned_abi()["HTP_POWER_MODE_BURST"]
-        self.call(Method.START, struct.pack("<I4xQIIQQI4x", 0, 1, workers, hmx, vtcm, max_vmem, burst))
+        self.call(Method.START, struct.pack("<I4xQIIQQI4x", 0, self.link.queue_id, workers, hmx, vtcm, max_vmem, burst))
+
+    def grant(self) -> Grant:
+        return Grant(*struct.unpack("<5I", self.call(Method.IDENTIFY, bytes(8), 20)))
 
     def stop(self) -> None:
         self.call(Method.STOP)
@@ -56,7 +70,7 @@ class Session:
         self.call(Method.PROFILER, struct.pack("<9I", mode, *events))
 
     def release(self, buffer: SharedBuffer) -> None:
-        self.call(Method.MUNMAP, struct.pack("<I", buffer.fd))
+        self.call(Method.MUNMAP, struct.pack("<I", self.link.fd_of(buffer)))
         self.link.unshare(buffer)
 
     def send(self, batch: Batch, n_traces: int = 0) -> None:
@@ -64,7 +78,9 @@ class Session:
         self.sequence += 1
         self.block.memory[: len(block)] = block
         traces = n_traces * abi["HTP_OP_MAX_NTHREADS"] * abi.structs["htp_trace_desc"].size
-        self.link.write_packet(batch.request(self.sequence, n_traces), [(self.block.fd, len(block) + traces, 0)])
+        self.link.write_packet(
+            batch.request(self.sequence, n_traces), [(self.link.fd_of(self.block), len(block) + traces, 0)]
+        )
 
     def receive(self) -> np.void:
         response: np.void = np.frombuffer(self.link.read_packet()[0], pinned_abi().record("htp_opbatch_rsp"))[0]
@@ -79,10 +95,13 @@ class Session:
         self.link.write_packet(message, buffers)
         return self.receive()
 
+    def record(self, batch: Batch) -> np.void:
+        """The profiler's, for the last op of the batch that was just answered."""
+        layout = pinned_abi().record("htp_prof_desc")
+        record: np.void = np.frombuffer(self.block.memory, layout, 1, len(batch.block()) - layout.itemsize).copy()[0]
+        return record
+
     def report(self, batch: Batch) -> list[int]:
-        """What the last op of the batch that was just answered left in its profile record."""
-        record = pinned_abi().record("htp_prof_desc")
-        words: list[int] = np.frombuffer(self.block.memory, record, 1, len(batch.block()) - record.itemsize)["pmu"][
-            0
-        ].tolist()
+        """What that op left there."""
+        words: list[int] = self.record(batch)["pmu"].tolist()
         return words

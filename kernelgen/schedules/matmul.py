@@ -10,13 +10,14 @@ from kernelgen.ir.expression import Name, Number
 from kernelgen.ir.node import needed_by
 from kernelgen.schedules.domain import sizes_of
 from kernelgen.schedules.formulas import MAX_PASSES
-from kernelgen.schedules.products import Cut, Kernel, KernelPlan, Product, cut_at_products, unread
+from kernelgen.schedules.products import Cut, Kernel, KernelPlan, Product, cut_at_products, is_i8, unread
 from kernelgen.spec.hooks import Formula
 from kernelgen.spec.model import Spec, Tensor
 from kernelgen.spec.schedule import Schedule, Signature, parameter
 from kernelgen.table import Table
 
 MAX_PRODUCTS = 4
+LONGEST_IN_BYTES = (2**31 - 1) // 128**2  # So that no sum overflows.
 _FLOATS = ("f32", "f16", "bf16")
 
 
@@ -51,7 +52,7 @@ class Matmul(Schedule):
     public = True
     takes = ("several", "formula", "along", "absent", "rows")
     reads_tiled_weights = True
-    backend_scalar = "backend"
+    set_by_backend = ("backend", "precision")
 
     terms: tuple[Term, ...]  # The first ones have the input that most have.
     results: tuple[Tensor, ...]
@@ -166,7 +167,7 @@ class Matmul(Schedule):
         out, rules, traffic = _axes(self.results[0]), [], dict[str, str]()
         for term in self.terms:
             w, x = _axes(term.weights), _axes(term.x)
-            rules += [f"{w[0]} > 0"]
+            rules += [f"{w[0]} > 0", *[f"{w[0]} <= {LONGEST_IN_BYTES}"] * is_i8(term.weights)]
             if self.ids:
                 rules += [
                     f"{w[2]} > 0 and {w[2]} <= 8192",
@@ -242,15 +243,26 @@ def _by_expert(tensor: Tensor, inputs: Sequence[Tensor], ids: Tensor | None) -> 
     )
 
 
+def _check_types(cut: Cut, product: Product) -> None:
+    w, table = product.weights, cut.spec.table("tensors").table(product.weights.name)
+    if product.is_in_bytes:
+        x = cut.tensors.get(product.input.id) if isinstance(product.input, Name) else None
+        if not x or not is_i8(x):
+            cause = f"{w.name} is i8, so what multiplies it must be a tensor of i8 alone"
+            raise cut.spec.table("formula").error(product.owner, cause)
+        return
+    for dtype in (dtype for dtype in w.dtypes if dtype.name not in _FLOATS and not (dtype.format and w.tiled)):
+        cause = "must be their only type" if dtype.name == "i8" else "is no type of weights"
+        raise table.error("dtype", f"{dtype.name} {'needs weights = true' if dtype.format else cause}")
+
+
 def _activations(cut: Cut, product: Product, out: Tensor, ids: Tensor | None) -> Tensor:
     """The first tensor inside a `dot` that has the shape of the whole input."""
     w, kept = product.weights, slice(2 if ids else 1, None)
     if w.optional or w.broadcast or sizes_of(w)[1] != sizes_of(out)[0] or (ids and w.declared_rank != 3):
         wanted = f"[{'EXPERTS, ' * bool(ids)}{out.shape[-1].text}, K]"
         raise cut.spec.table("tensors").error(w.name, f"must always be given, with a shape such as {wanted}")
-    for dtype in (dtype for dtype in w.dtypes if dtype.name not in _FLOATS and not (dtype.format and w.tiled)):
-        cause = "needs weights = true" if dtype.format else "is no type of weights"
-        raise cut.spec.table("tensors").table(w.name).error("dtype", f"{dtype.name} {cause}")
+    _check_types(cut, product)
     for x in (cut.tensors[name] for name in cut.needed_by(product.input)[1] if name in cut.tensors):
         is_whole = not (x.optional or x.broadcast or x.along or x.rows)
         if is_whole and sizes_of(x)[0] == sizes_of(w)[0] and sizes_of(x)[kept] == sizes_of(out)[kept]:
@@ -267,7 +279,7 @@ def _as_siblings(cut: Cut, ids: Tensor | None) -> tuple[Term, ...]:
     products = [p for result in results for p in cut.products if written[result.name] == Name(p.leaf)]
     are_bare = len(set(products)) == len(results) == len(cut.products) and len({p.input for p in products}) == 1
     are_alike = all(sizes_of(result) == sizes_of(results[0]) for result in results)
-    if ids or are_alike or not are_bare or unread(cut):
+    if ids or are_alike or not are_bare or unread(cut) or any(product.is_in_bytes for product in products):
         return ()
     for result in (result for result in results if [dtype.name for dtype in result.dtypes] != ["f32"]):
         raise cut.spec.table("tensors").table(result.name).error("dtype", "must be f32, where results differ in shape")
@@ -286,7 +298,7 @@ def _terms(cut: Cut, products: Sequence[Product], out: Tensor, ids: Tensor | Non
     prologues = {}
     for product in products:
         x = _activations(cut, product, out, ids)
-        if product.input == Name(x.name) and all(dtype.name in _FLOATS for dtype in x.dtypes):
+        if product.is_in_bytes or (product.input == Name(x.name) and all(dtype.name in _FLOATS for dtype in x.dtypes)):
             yield Term(product.weights, x, None, product.leaf)
             continue
         if product.input not in prologues:

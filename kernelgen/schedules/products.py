@@ -21,12 +21,21 @@ from kernelgen.table import Table
 DOT = "dot"
 
 
+def is_i8(tensor: Tensor) -> bool:
+    return [dtype.name for dtype in tensor.dtypes] == ["i8"]
+
+
 @dataclass(frozen=True)
 class Product:
     leaf: str  # What the epilogue knows it as.
     input: Expr
     weights: Tensor
     owner: str  # The definition that has it.
+
+    @property
+    def is_in_bytes(self) -> bool:
+        """It is then exact, in i32."""
+        return is_i8(self.weights)
 
 
 @dataclass(frozen=True)
@@ -127,7 +136,8 @@ class Cut:
         definitions, names = self.needed_by(*(Name(result.name) for result in results))
         operands, over = tuple(t for t in self.tensors.values() if t.name in names), Domain(results[0])
         leaves = self._leaves(operands, over, indexed) | {
-            product.leaf: Leaf(Level.ELEMENT) for product in self.products
+            product.leaf: Leaf(Level.ELEMENT, Type.I32) if product.is_in_bytes else Leaf(Level.ELEMENT)
+            for product in self.products
         }
         return Kernel(self._fill(hook_for(self.spec, results, leaves), definitions, "outside dot()"), operands, over)
 

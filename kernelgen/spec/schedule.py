@@ -47,7 +47,7 @@ class Schedule:
     batched: ClassVar[bool] = False  # Axes before the spec's own are looped over.
     takes: ClassVar[tuple[str, ...]] = ()  # Among the keys that only some schedules use.
     reads_tiled_weights: ClassVar[bool] = False
-    backend_scalar: ClassVar[str | None] = None  # It gives a product to HMX or to HVX.
+    set_by_backend: ClassVar[tuple[str, ...]] = ()  # The scalars for a product's unit and precision. A host sends 0.
 
     @classmethod
     def batched_rank(cls, tensors: Sequence[Tensor]) -> int | None:

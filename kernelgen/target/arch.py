@@ -1,6 +1,6 @@
 """The architectures, one row each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kernelgen.errors import UsageError
 
@@ -13,9 +13,11 @@ class Arch:
     dma_field_bits: int = 24
     has_mmap2: bool = True
     hmx_has_clock: bool = True
+    hmx_has_bias_banks: bool = True  # Four, and else one.
     extended_qfloat: bool = True  # It rounds to even and has extra bits, and IEEE HVX is gone.
     protects_bus_corners: bool = True  # The highest must be unlocked.
     wide_addresses: bool = False
+    own_timing: tuple[tuple[str, float], ...] = field(default=(), repr=False)  # From a file. No build depends on it.
     vtcm_bytes: int = 8 << 20
 
     @property
@@ -36,7 +38,7 @@ _V75 = Arch(75, 6, 4, extended_qfloat=False, protects_bus_corners=False)
 ARCHS = {
     arch.name: arch
     for arch in (
-        replace(_V75, version=73, dma_field_bits=16, has_mmap2=False, hmx_has_clock=False),
+        replace(_V75, version=73, dma_field_bits=16, has_mmap2=False, hmx_has_clock=False, hmx_has_bias_banks=False),
         _V75,
         Arch(79, 8, 6),
         Arch(81, 10, 8, wide_addresses=True),

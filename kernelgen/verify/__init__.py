@@ -3,13 +3,15 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from kernelgen.errors import KernelError
 from kernelgen.ir.expression import names_in
+from kernelgen.run.device import Device
 from kernelgen.run.link import Image
 from kernelgen.run.npu import Npu
 from kernelgen.spec.model import Spec
@@ -17,6 +19,8 @@ from kernelgen.verify import attention, formulas, fused, listed, matmul
 from kernelgen.verify.case import Case
 from kernelgen.verify.particulars import particulars_of
 from kernelgen.verify.rule import judge
+
+NO_PATH = "no path is open"
 
 # By schedule. An op of any other has the cases that its spec lists.
 _CASES: dict[str, Callable[[Spec], Iterable[Case]]] = {
@@ -37,7 +41,7 @@ class Result:
     error: str | None
     elements: int  # Of the largest tensor.
     inconclusive: bool = False  # It did not fail, but too much was forgiven for that to mean anything.
-    skipped: str | None = None  # The requirement that rules out the case's VTCM or threads.
+    skipped: str | None = None  # What the spec requires, that the case's VTCM or threads, or the chip, do not give.
 
 
 def cases_of(spec: Spec, quick: bool = False) -> list[Case]:
@@ -52,7 +56,12 @@ def _ruled_out(spec: Spec, case: Case, refusal: str) -> str | None:
     return next((text for text in rules if f"it must hold that {text}" in refusal), None)
 
 
-def check(npu: Npu, op: str, case: Case) -> Result:
+def _has_fp16_hmx(image: Image) -> bool:
+    with closing(Device(image, 1, image.arch.vtcm_bytes)) as device:
+        return bool(device.session.grant().has_fp16_hmx)
+
+
+def check(npu: Npu, op: str, case: Case, has_fp16_hmx: Callable[[], bool] = lambda: True) -> Result:
     with np.errstate(all="ignore"):
         problem = case.make(np.random.default_rng(zlib.crc32(case.name.encode())))
     elements = max([problem.want.size, *(math.prod(t.shape) for t in problem.tensors if t is not None)])
@@ -61,6 +70,8 @@ def check(npu: Npu, op: str, case: Case) -> Result:
     except KernelError as error:
         if rule := _ruled_out(npu.spec_of(op), case, str(error)):
             return Result(op, case.name, True, None, problem.bound, None, elements, skipped=rule)
+        if problem.keywords.get("backend") == "hmx" and NO_PATH in str(error) and not has_fp16_hmx():
+            return Result(op, case.name, True, None, problem.bound, None, elements, skipped="HMX that this chip lacks")
         return Result(op, case.name, False, None, problem.bound, str(error), elements)
     verdict = judge(got, problem)
     figure = verdict.nmse if np.isfinite(verdict.nmse) else None
@@ -70,10 +81,14 @@ def check(npu: Npu, op: str, case: Case) -> Result:
 
 
 def verify(image: Image, specs: Sequence[Spec], work: Iterable[tuple[Spec, Case]]) -> Iterator[Result]:
+    """A real device has one session at a time."""
+    has_fp16_hmx = cache(partial(_has_fp16_hmx, image))
     with ExitStack() as stack:
         npus: dict[tuple[int, int], Npu] = {}
         for spec, case in work:
             resources = (case.threads or image.arch.hvx_units, case.vtcm or image.arch.vtcm_bytes)
             if resources not in npus:
                 npus[resources] = stack.enter_context(Npu(specs, image, *resources))
-            yield check(npus[resources], spec.name, case)
+            for other in (npu for key, npu in npus.items() if image.remote and key != resources):
+                other.close()
+            yield check(npus[resources], spec.name, case, has_fp16_hmx)

@@ -20,7 +20,7 @@ from kernelgen.run.tensors import Value
 from kernelgen.schedules.convolution import Convolution
 from kernelgen.schedules.domain import sizes_of
 from kernelgen.schedules.matmul import Matmul
-from kernelgen.schedules.products import Kernel
+from kernelgen.schedules.products import Kernel, is_i8
 from kernelgen.spec.model import RANK, Spec, Tensor
 from kernelgen.target.arch import ARCHS
 from kernelgen.target.dtypes import Array, DType
@@ -72,7 +72,8 @@ class _Formula:
             if x is not None and tensor.along:
                 x = x.reshape([-1 if axis.text == tensor.along else 1 for axis in domain.shape])
             given[tensor.name] = np.array(tensor.absent) if x is None else x
-        found = evaluate_definitions(kernel.formula.leading_to(name), given | dict(products), shape, operate)[name]
+        sums = {leaf: x.astype(np.float64, copy=False) for leaf, x in products.items()}
+        found = evaluate_definitions(kernel.formula.leading_to(name), given | sums, shape, operate)[name]
         return np.broadcast_to(found, shape)
 
     @property
@@ -92,7 +93,8 @@ class _Formula:
             if term.prologue:
                 h = self._run(term.prologue, next(iter(term.prologue.formula.hook.results)), operate, {}, ids)
             h = activations_in_ggml(h, self.dtypes[term.weights.name]) if as_ggml else h
-            found[term.leaf] = mul_mat(w, h) if ids is None else mul_mat_id(w, h.reshape(h.shape[-3:]), ids)
+            sums = mul_mat(w, h) if ids is None else mul_mat_id(w, h.reshape(h.shape[-3:]), ids)
+            found[term.leaf] = sums.astype(np.int64) if is_i8(term.weights) else sums
         return found
 
     def result(self, result: Result, products: Mapping[str, Array], operate: Operate = apply) -> Array:
@@ -108,7 +110,7 @@ def _disturbed(products: Mapping[str, Array], bound: float, rng: np.random.Gener
     moved = {}
     for leaf, x in products.items():
         size = np.sqrt(bound * np.mean(np.where(np.isfinite(x), x, 0) ** 2, axis=-1, keepdims=True))
-        moved[leaf] = x + rng.choice([-1, 1], x.shape) * size
+        moved[leaf] = x if x.dtype.kind == "i" else x + rng.choice([-1, 1], x.shape) * size
     return moved
 
 
@@ -144,11 +146,11 @@ class Fused:
         scalars = usual_scalars(spec, resolved.values | chosen)
         tensors, keywords = arguments_of(spec, given, scalars)
         keywords["dtype"] = {tensor.name: dtypes[tensor.name].name for tensor in spec.returned}
-        results, bound = bind(spec, tensors, keywords).results, self._bound(dtypes, resolved.values)
+        results, bound = bind(spec, tensors, keywords).results, self._bound(dtypes)
         values = {name: None if x is None else exact(x) for name, x in given.items()}
         with np.errstate(all="ignore"):
             if reference := reference_of(spec):
-                own = {name: value for name, value in scalars.items() if name != "backend"}
+                own = {name: value for name, value in scalars.items() if name not in spec.schedule.set_by_backend}
                 wants = (one_of(reference, i, len(results))(*values.values(), **own) for i in range(len(results)))
                 return joined(
                     tensors, keywords, [problem_for(x, r.dtype, bound) for x, r in zip(wants, results, strict=True)]
@@ -158,16 +160,10 @@ class Fused:
             )
             return joined(tensors, keywords, list(_wanted(formula, results, bound, int(rng.integers(1 << 32)))))
 
-    def _bound(self, dtypes: Mapping[str, DType], values: Mapping[str, int]) -> float:
-        in_8_bits = False
-        if isinstance(self.spec.schedule, Matmul) and any(
-            dtypes[t.weights.name].format for t in self.spec.schedule.terms
-        ):
-            backend = self.settings.get("backend", "auto")
-            in_8_bits = backend == "hvx" or (
-                backend == "auto" and known_sizes(self.spec, dtypes, values)["FEW_ROWS"] > 0
-            )
-        return max(self.spec.samples.get("bound", (0,))[0], BOUND_IN_8_BITS if in_8_bits else BOUND)
+    def _bound(self, dtypes: Mapping[str, DType]) -> float:
+        terms = self.spec.schedule.terms if isinstance(self.spec.schedule, Matmul) else ()
+        requantised = self.settings.get("precision") == "integer" and any(dtypes[t.weights.name].format for t in terms)
+        return max(self.spec.samples.get("bound", (0,))[0], BOUND_IN_8_BITS if requantised else BOUND)
 
     def _tensor(
         self, tensor: Tensor, dtype: DType, shape: tuple[int, ...], sizes: Mapping[str, int], rng: np.random.Generator
@@ -203,6 +199,7 @@ class _Shape:
     k: int = 288
     types: tuple[str, ...] = ("q4_0",)  # Of the weights, in turn.
     backend: str = "auto"
+    precision: str = "plain"
     batch: int = 1
     choice: int = 0  # Among every other tensor's dtypes. At 1, optional ones are left out.
     experts: tuple[int, int] = (5, 2)  # In all, and for each token.
@@ -212,7 +209,11 @@ class _Shape:
 
 def _settings(spec: Spec, shape: _Shape) -> dict[str, Setting]:
     schedule = cast(Matmul, spec.schedule)
-    settings: dict[str, Setting] = {**dict.fromkeys(spec.symbols, 1), "backend": shape.backend}
+    settings: dict[str, Setting] = {
+        **dict.fromkeys(spec.symbols, 1),
+        "backend": shape.backend,
+        "precision": shape.precision,
+    }
     for tensor in (tensor for tensor in (*spec.inputs, *spec.returned) if not tensor.same_dtype_as):
         is_absent = tensor.optional and (shape.choice == 1 or tensor in schedule.idle)
         settings[tensor.name] = "none" if is_absent else tensor.dtypes[shape.choice % len(tensor.dtypes)].name
@@ -253,6 +254,12 @@ def _shapes(spec: Spec) -> Iterator[tuple[str, _Shape]]:
             "256 KiB, several types": _Shape(40, 400, 1056, ("f16", "q4_0"), threads=2, vtcm=256 << 10),
         }
         yield from ((f"{backend}: {name}", replace(shape, backend=backend)) for name, shape in shapes.items())
+    for name, shape in {
+        "usual": _Shape(37, 130),
+        "many rows": _Shape(259, 620, 2112, threads=3, vtcm=3 << 19),
+        "several types": _Shape(40, 400, 1024, ("q6_k", "q4_k"), choice=1),
+    }.items():
+        yield f"integer: {name}", replace(shape, precision="integer")
     yield "many rows", _Shape(259, 620, 2112, threads=3, vtcm=3 << 19)
     yield "many rows, wide units", _Shape(200, 1700, 96, choice=1, experts=(37, 3))
 

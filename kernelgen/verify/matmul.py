@@ -35,15 +35,15 @@ class Product:
     size: float = 1  # Of the activations.
     w_size: float | None = None
     backend: str = "auto"
+    precision: str = "plain"
     hardship: str | None = None
     described: DType | None = None  # `w_type`, if it is a user's format.
     alter: Callable[[Array, Array], None] | None = None  # Changes the weights and the activations, in place.
 
     def __call__(self, rng: np.random.Generator) -> Problem:
         k = self.k + -self.k % self._w_type.block_elements
-        few_rows = self.n <= 2 or bool(self.experts and self.n <= 8 and self.n * self.experts[1] <= self.experts[0])
-        in_8_bits = not self._w_type.numpy and (self.backend == "hvx" or (self.backend == "auto" and few_rows))
-        bound, keywords = BOUND_IN_8_BITS if in_8_bits else BOUND, {"backend": self.backend}
+        bound = BOUND_IN_8_BITS if self.precision == "integer" and not self._w_type.numpy else BOUND
+        keywords = {"backend": self.backend, "precision": self.precision}
         if self.experts:
             experts, used, inputs = self.experts
             w, x = self._operands((experts, self.m, k), (self.n, inputs, k), rng)
@@ -119,6 +119,69 @@ _ALTERED = {
     "weights that are not finite": (("f32", "f16"), Product(alter=_special_weights)),
     "rows of zeros": (("f32", "f16", "q4_0"), Product(alter=_empty_cache)),
 }
+
+
+def _large_weights(columns: slice, w: Array, _: Array) -> None:
+    w[..., columns, 5] *= 300
+
+
+def _loud_channels_meet_small_weights(w: Array, x: Array) -> None:
+    w[..., 32:64] *= 1e-2
+    x[..., 32:64] *= 100
+
+
+def _outlier_in_every_block(w: Array, _: Array) -> None:
+    w[..., ::32] = 20 * np.sign(w[..., ::32])
+
+
+def _one_hot(w: Array, x: Array) -> None:
+    w[..., 40] *= 8
+    x[...] = np.eye(*x.shape[-2:])
+
+
+def _columns_of_all_sizes(w: Array, _: Array) -> None:
+    w *= np.logspace(-4, 2, w.shape[-2])[:, None]
+
+
+_HARD_TO_REQUANTISE: dict[str, Callable[[Array, Array], None]] = {
+    "outliers in one row of weights": partial(_large_weights, slice(3, 4)),
+    "outliers in every row of weights": partial(_large_weights, slice(None)),
+    "an outlier in every block of weights": _outlier_in_every_block,
+    "loud channels under small weights": _loud_channels_meet_small_weights,
+    "one activation in each row": _one_hot,
+    "rows of weights of all sizes": _columns_of_all_sizes,
+    "mean pooling": _mean_pooling,
+    "an outlier under zero weights": partial(_idle_outlier, 1e4),
+    "a vast outlier under zero weights": partial(_idle_outlier, 1e20),
+    "one weight beyond fp16": _one_large_weight,
+    "terms that cancel": _cancelling,
+    "rows of zeros": _empty_cache,
+}
+
+
+def _in_integers(spec: Spec, routed: bool) -> Iterator[Case]:
+    usual = Product(150, 288, 37, backend="hmx", precision="integer", experts=(3, 2, 1) if routed else None)
+    formats = {dtype.name: dtype for dtype in spec.inputs[0].dtypes if dtype.format}
+    shapes = {name: replace(usual, w_type=name, described=dtype) for name, dtype in formats.items()}
+    if "q4_0" in formats:
+        added = {name: (150,) if name in NOT_FINITE and not routed else None for name in HARDSHIPS}
+        shapes |= {name: replace(usual, hardship=name, addend=added[name]) for name in HARDSHIPS}
+        shapes["one row"] = replace(usual, m=129, k=32, n=1)
+        shapes["long rows"] = replace(usual, k=6400, n=4)
+        shapes["an expert for each worker" if routed else "many batches"] = (
+            replace(usual, m=300, k=96, experts=(37, 3, 1))
+            if routed
+            else replace(usual, w_batch=(2, 7), x_batch=(2, 7))
+        )
+    for w_type, (name, alter) in product(formats.keys() & {"q4_0", "q5_1"}, _HARD_TO_REQUANTISE.items()):
+        shapes[f"{name}, {w_type}"] = replace(usual, w_type=w_type, alter=alter)
+    if "mxfp4" in formats:
+        shapes["weights below fp16"] = replace(usual, w_type="mxfp4", w_size=1e-14, size=1e12)
+    yield from (Case(f"integer: {name}", shapes[name], quick=name == "q4_0") for name in sorted(shapes))
+    for hardship in (None, "outliers") if "q4_0" in formats else ():
+        tight = replace(usual, k=2112, n=259, hardship=hardship, addend=None if routed else (259, 150))
+        for kib in (384, 1536):
+            yield Case(f"integer: {kib} KiB, {hardship or 'usual values'}", tight, threads=3, vtcm=kib << 10)
 
 
 def _hard(types: list[str]) -> Iterator[tuple[str, Product]]:
@@ -202,4 +265,5 @@ def cases(spec: Spec) -> Iterator[Case]:
         yield Case(f"K in chunks, {name}", served(shape), threads=3, vtcm=3 << 19)
     for name in () if routed else (name for name in ("q4_1", "q5_1") if name in types):
         yield Case(f"subnormal scales, {name}", Product(w_type=name, w_size=1e-5))
+    yield from _in_integers(spec, routed)
     yield Case("no rows", served(Product(n=0)) if not routed else Product(m=0, w_type="f16", experts=(2, 2, 1)))

@@ -2,205 +2,148 @@
 
 #include "epilogue.h"
 #include "exact.h"
-#include "feed.h"
 #include "operands.h"
-#include "sums.h"
-
-/* Two units are at HMX, and the weights of AHEAD more may be on their way. */
-struct pipeline {
-    struct mma mmas[4];
-    struct feeder feeder;
-    uint32_t stages, per_pass, next_stage, next_place;
-    uint32_t fetched, prepared, multiplied; /* Units. */
-    uint32_t released;                      /* Stages. */
-    uint32_t screened;                      /* One past the stage whose floors are in `own_floors`. */
-    uint32_t joined;                        /* Columns of results that wait for those of the next unit. */
-    dma_ticket stored;
-};
-
-static bool find_mma(const struct product *p, const struct pipeline *line, struct mma *mma) {
-    mma->stage = line->next_stage, mma->place = line->next_place, mma->submitted = 0;
-    return mma->stage < line->stages && mma->place < line->per_pass &&
-           find_unit(p, pass_of_stage(p->job, mma->stage) * line->per_pass + mma->place,
-                     chunk_of_stage(p->job, mma->stage), &mma->unit);
-}
-
-/* Weights that need no expanding are multiplied where they arrive, so they keep their buffer until they have been multiplied. */
-static void fetch_unit(struct product *p, struct pipeline *line) {
-    const struct matmul *job = p->job;
-    struct mma *mma = &line->mmas[line->fetched % 4];
-    if (line->fetched == (job->READY ? line->multiplied : line->prepared) + job->AHEAD)
-        return;
-    if (!find_mma(p, line, mma)) {
-        line->next_stage++, line->next_place = 0;
-        if (!find_mma(p, line, mma))
-            return;
-    }
-    const uint32_t side = line->fetched & (job->AHEAD - 1);
-    fetch_weights(p, &mma->unit, p->buffers.staged_w + side * job->BM * job->BK * job->BITS / 8);
-    line->fetched++, line->next_place++;
-}
+#include "pipeline.h"
 
 /* Tiles F32 or BF16 weights, and returns their magnitude. */
-static HVX_Vector scale_strip(const struct product *p, const struct unit *unit, uint32_t s, uint8_t *tiles,
-                              uint32_t to_low) {
-    const uint32_t count = strip_of(unit, s).count;
-    widen_float_rows(p, staged_strip(p, unit, s), count, unit->k.size);
-    return tile_scaled_transposed(tiles, to_low, staged_strip(p, unit, s), count, unit->k.size);
+static HVX_Vector scale_strip(const struct product *p, const struct unit *unit,
+                              uint32_t s, uint8_t *tiles, uint32_t to_low) {
+  const uint32_t count = strip_of(unit, s).count;
+  widen_float_rows(p, staged_strip(p, unit, s), count, unit->k.size);
+  return tile_scaled_transposed(tiles, to_low, staged_strip(p, unit, s), count,
+                                unit->k.size);
 }
 
-/* Tiles any other weights, and returns whether they are sure to be finite in fp16. */
-static bool tile_strip(const struct product *p, const struct unit *unit, uint32_t s, uint8_t *tiles) {
-    const struct weight_format *format = p->team->format;
-    if (format && format->expand)
-        return format->expand(tiles, staged_strip(p, unit, s), unit->k.tiles);
-    return tiles_are_finite(f16_strip_as_tiles(p, unit, s, tiles), unit->k.tiles);
+/* Tiles any other weights, and returns whether they are sure to be finite in
+ * fp16. */
+static bool tile_strip(const struct product *p, const struct unit *unit,
+                       uint32_t s, uint8_t *tiles) {
+  const struct weight_format *format = p->team->format;
+  if (format && format->expand)
+    return format->expand(tiles, staged_strip(p, unit, s), unit->k.tiles);
+  return tiles_are_finite(f16_strip_as_tiles(p, unit, s, tiles), unit->k.tiles);
 }
 
 static void prepare_unit(struct product *p, struct pipeline *line) {
-    if (line->fetched == line->prepared)
-        return;
-    const struct matmul *job = p->job;
-    const uint32_t side = line->prepared % 2;
-    struct mma *mma = &line->mmas[line->prepared++ % 4];
-    const uint32_t strips = ceil_div(mma->unit.count, TILE_SIDE), depth = mma->unit.k.tiles, parts = job->PARTS;
-    const uint32_t run = job->BK * 2 * TILE_SIDE * parts, to_low_weights = run - run / parts;
-    uint8_t *tiles = p->buffers.w_tiles ? p->buffers.w_tiles + side * job->BM / TILE_SIDE * run : NULL;
-    mma->w_magnitudes = job->WIDE_FLOAT ? p->buffers.w_magnitudes + side * job->BM * 4 : NULL;
-    dma_wait(&p->worker->dma, mma->unit.fetched);
-    mma->unfit_strips = 0;
-    for (uint32_t s = 0; s < strips; s++) {
-        if (mma->w_magnitudes)
-            store_at(mma->w_magnitudes, s, scale_strip(p, &mma->unit, s, tiles + s * run, to_low_weights));
-        else if (!tile_strip(p, &mma->unit, s, tiles ? tiles + s * run : NULL))
-            mma->unfit_strips |= 1u << s % 32;
-    }
-    mma->job = (struct hmx_job){
-        .activations = tiles_of_stage(job, mma->stage),
-        .activation_stride = parts * depth * TILE_BYTES,
-        .weights = tiles ? tiles : mma->unit.staged,
-        .weight_stride = tiles ? run : depth * TILE_BYTES,
-        .bias = p->buffers.bias,
-        .out = p->buffers.products + side * job->BN * job->BM * 2,
-        .out_row_stride = TILE_BYTES,
-        .out_column_stride = job->BN * 2 * TILE_SIDE,
-        .columns = strips,
-        .depth = depth,
-        .kind = parts > 1 ? HMX_IN_TERMS : HMX_PLAIN,
-        .low_activations = (parts - 1) * depth * TILE_BYTES,
-        .low_weights = to_low_weights,
-    };
-    fetch_unit(p, line);
+  if (line->fetched == line->prepared)
+    return;
+  const struct matmul *job = p->job;
+  const uint32_t side = line->prepared % 2;
+  struct mma *mma = &line->mmas[line->prepared++ % 4];
+  const uint32_t strips = ceil_div(mma->unit.count, TILE_SIDE),
+                 depth = mma->unit.k.tiles, parts = job->PARTS;
+  const uint32_t run = job->BK * 2 * TILE_SIDE * parts,
+                 to_low_weights = run - run / parts;
+  uint8_t *tiles = p->buffers.w_tiles
+                       ? p->buffers.w_tiles + side * job->BM / TILE_SIDE * run
+                       : NULL;
+  mma->w_magnitudes =
+      job->WIDE_FLOAT ? p->buffers.w_magnitudes + side * job->BM * 4 : NULL;
+  dma_wait(&p->worker->dma, mma->unit.fetched);
+  mma->unfit_strips = 0;
+  for (uint32_t s = 0; s < strips; s++) {
+    if (mma->w_magnitudes)
+      store_at(mma->w_magnitudes, s,
+               scale_strip(p, &mma->unit, s, tiles + s * run, to_low_weights));
+    else if (!tile_strip(p, &mma->unit, s, tiles ? tiles + s * run : NULL))
+      mma->unfit_strips |= 1u << s % 32;
+  }
+  mma->job = (struct hmx_job){
+      .activations = tiles_of_stage(job, mma->stage),
+      .activation_stride = parts * depth * TILE_BYTES,
+      .weights = tiles ? tiles : mma->unit.staged,
+      .weight_stride = tiles ? run : depth * TILE_BYTES,
+      .bias = p->buffers.bias,
+      .out = p->buffers.products + side * job->BN * job->BM * 2,
+      .out_row_stride = TILE_BYTES,
+      .out_column_stride = job->BN * 2 * TILE_SIDE,
+      .columns = strips,
+      .depth = depth,
+      .kind = parts > 1 ? HMX_IN_TERMS : HMX_PLAIN,
+      .low_activations = (parts - 1) * depth * TILE_BYTES,
+      .low_weights = to_low_weights,
+  };
+  fetch_unit(p, line);
 }
 
-static void submit_up_to(struct product *p, struct mma *mma, uint32_t row_tiles) {
-    if (row_tiles <= mma->submitted)
-        return;
-    struct hmx_job part = mma->job;
-    part.activations += mma->submitted * part.activation_stride;
-    part.out += mma->submitted * part.out_row_stride;
-    part.rows = row_tiles - mma->submitted;
-    mma->ticket = hmx_submit(p->worker->hmx, &part);
-    mma->submitted = row_tiles;
+static void submit_up_to(struct product *p, struct mma *mma,
+                         uint32_t row_tiles) {
+  if (row_tiles <= mma->submitted)
+    return;
+  struct hmx_job part = mma->job;
+  part.activations += mma->submitted * part.activation_stride;
+  part.out += mma->submitted * part.out_row_stride;
+  part.rows = row_tiles - mma->submitted;
+  mma->ticket = hmx_submit(p->worker->hmx, &part);
+  mma->submitted = row_tiles;
 }
 
-/* The last stage that must be tiled for an MMA. */
-static inline uint32_t stage_needed(const struct pipeline *line, const struct mma *mma) {
-    return min_u32(mma->stage, line->feeder.stages - 1);
-}
-
-/* HMX starts on the first rows of a stage while the others are still being tiled. */
+/* HMX starts on the first rows of a stage while the others are still being
+ * tiled. */
 static void submit_what_is_tiled(struct product *p, struct pipeline *line) {
-    for (uint32_t n = line->multiplied; n < line->prepared; n++) {
-        struct mma *mma = &line->mmas[n % 4];
-        submit_up_to(p, mma, rows_tiled_by_all(p, stage_needed(line, mma)) / TILE_SIDE);
-    }
+  for (uint32_t n = line->multiplied; n < line->prepared; n++) {
+    struct mma *mma = &line->mmas[n % 4];
+    submit_up_to(p, mma,
+                 rows_tiled_by_all(p, stage_needed(line, mma)) / TILE_SIDE);
+  }
 }
 
-static void feed_through(struct product *p, struct pipeline *line, uint32_t stage) {
-    for (; line->feeder.tiling.stage <= stage; submit_what_is_tiled(p, line))
-        feed(p, &line->feeder);
+static void submit_whole(struct product *p, struct pipeline *line,
+                         struct mma *mma) {
+  for (; line->feeder.tiling.stage <= stage_needed(line, mma);
+       submit_what_is_tiled(p, line))
+    feed(p, &line->feeder);
+  await_stage(p, p->team->tiled, stage_needed(line, mma));
+  submit_up_to(p, mma, ceil_div(p->rows, TILE_SIDE));
 }
 
-static void submit_whole(struct product *p, struct pipeline *line, struct mma *mma) {
-    feed_through(p, line, stage_needed(line, mma));
-    await_stage(p, p->team->tiled, stage_needed(line, mma));
-    submit_up_to(p, mma, ceil_div(p->rows, TILE_SIDE));
-}
-
-static void take_products(struct product *p, struct pipeline *line, const struct mma *mma) {
-    const struct matmul *job = p->job;
-    const struct chunk k = mma->unit.k;
-    const uint32_t pitch = 4 * job->BM * job->JOINED, earlier = line->joined, place = job->CHUNKS > 1 ? mma->place : 0;
-    const uint32_t slot = job->CHUNKS == 1 && job->JOINT > 1 ? (uint32_t)(mma->unit.part - job->parts) : place;
-    const bool is_complete = completes(job, &mma->unit);
-    uint8_t *sums = p->buffers.results + slot * job->BN * pitch;
-    uint8_t *floors = p->buffers.floors + place * job->BN * job->BM / 8;
-    struct unit all = mma->unit;
-    all.first -= earlier, all.count += earlier;
-    line->joined = all.is_last || 4 * (earlier + job->BM) == pitch ? 0 : all.count;
-    if (line->screened != mma->stage + 1 && !mma->w_magnitudes)
-        note_own_floors(p, mma, 0, p->rows, UNDER_ACTIVATIONS);
-    line->screened = mma->stage + 1;
-    if (k.first == 0 || (is_complete && p->buffers.further))
-        dma_wait(&p->worker->dma, line->stored);
-    for (uint32_t first = 0; first < p->rows; first += job->BO, sums += job->BO * pitch, floors += 4 * job->BO) {
-        const uint32_t rows = min_u32(job->BO, p->rows - first);
-        add_products(p, mma, &(struct results){sums + 4 * earlier, floors, pitch, first, rows});
-        if (is_complete && !line->joined) {
-            if (job->formula)
-                finish_rows(p, &all, &(struct finishing){sums, p->buffers.addends, p->buffers.further, first, rows});
-            else
-                move_rows(p, sums, pitch, all.part->out, results_of(&all, first, rows), true);
-            line->stored = p->worker->dma.started;
-        }
-    }
-}
-
-static void release_before(struct product *p, struct pipeline *line, uint32_t stage) {
-    for (; line->released < stage; line->released++) {
-        feed_through(p, line, line->released);
-        signal_stage(p, p->team->released, line->released);
-    }
+static void take_products(struct product *p, struct pipeline *line,
+                          const struct mma *mma) {
+  if (line->screened != mma->stage + 1 && !mma->w_magnitudes)
+    note_own_floors(p, mma, 0, p->rows, UNDER_ACTIVATIONS);
+  line->screened = mma->stage + 1;
+  const struct destination to = take_destination(p, line, mma);
+  for (uint32_t first = 0; first < p->rows; first += p->job->BO) {
+    const struct results block = block_of(p, &to, first);
+    add_products(p, mma, &block);
+    finish_block(p, line, &to, &block);
+  }
 }
 
 void hmx_product(struct product *p) {
-    struct pipeline line = {.stored = p->worker->dma.finished};
-    line.stages = count_passes(p->team, &line.per_pass) * p->job->CHUNKS;
-    const uint32_t stages = p->job->RESIDENT ? p->job->CHUNKS : line.stages;
-    fetch_unit(p, &line);
-    start_feeder(p, &line.feeder, stages);
-    fetch_unit(p, &line);
-    store_bias(p->buffers.bias, splat_u32(F16_OF_HIGH));
-    prepare_unit(p, &line);
-    for (uint32_t panel = 0; panel < 2 && line.feeder.tiling.stage == 0; panel++) {
-        feed(p, &line.feeder);
-        submit_what_is_tiled(p, &line);
-    }
-    for (prepare_unit(p, &line); line.multiplied < line.prepared; prepare_unit(p, &line)) {
-        struct mma *mma = &line.mmas[line.multiplied % 4];
-        struct mma *following = line.multiplied + 1 < line.prepared ? &line.mmas[(line.multiplied + 1) % 4] : NULL;
-        submit_whole(p, &line, mma);
-        if (following)
-            submit_whole(p, &line, following);
-        /* In the middle of K, DDR has the least else to do. */
-        if (p->job->parts->addend && place_in_pass(p->job, mma->stage) == (p->job->CHUNKS - 1) / 2)
-            fetch_addend(p, &mma->unit, mma->unit.part->addend, p->buffers.addends);
-        if (p->job->formula && completes(p->job, &mma->unit))
-            fetch_for_epilogue(p, &mma->unit, p->buffers.addends);
-        while (!hmx_has_finished(p->worker->hmx, mma->ticket) && can_feed_at_once(p, &line.feeder))
-            feed(p, &line.feeder);
-        hmx_wait(p->worker->hmx, mma->ticket);
-        line.multiplied++;
-        if (!p->job->READY)
-            fetch_unit(p, &line);
-        take_products(p, &line, mma);
-        if (p->job->READY)
-            fetch_unit(p, &line);
-        if (following)
-            release_before(p, &line, stage_needed(&line, following));
-    }
-    release_before(p, &line, stages);
-    p->first_stage += stages;
-    dma_drain(&p->worker->dma);
+  struct pipeline line;
+  start_pipeline(p, &line);
+  store_bias(p->buffers.bias, splat_u32(F16_OF_HIGH));
+  prepare_unit(p, &line);
+  for (uint32_t panel = 0; panel < 2 && line.feeder.tiling.stage == 0;
+       panel++) {
+    feed(p, &line.feeder);
+    submit_what_is_tiled(p, &line);
+  }
+  for (prepare_unit(p, &line); line.multiplied < line.prepared;
+       prepare_unit(p, &line)) {
+    struct mma *mma = &line.mmas[line.multiplied % 4];
+    struct mma *following = line.multiplied + 1 < line.prepared
+                                ? &line.mmas[(line.multiplied + 1) % 4]
+                                : NULL;
+    submit_whole(p, &line, mma);
+    if (following)
+      submit_whole(p, &line, following);
+    /* In the middle of K, DDR has the least else to do. */
+    if (p->job->parts->addend &&
+        place_in_pass(p->job, mma->stage) == (p->job->CHUNKS - 1) / 2)
+      fetch_addend(p, &mma->unit, mma->unit.part->addend, p->buffers.addends);
+    if (p->job->formula && completes(p->job, &mma->unit))
+      fetch_for_epilogue(p, &mma->unit, p->buffers.addends);
+    await_hmx(p, &line, mma->ticket);
+    line.multiplied++;
+    if (!p->job->READY)
+      fetch_unit(p, &line);
+    take_products(p, &line, mma);
+    if (p->job->READY)
+      fetch_unit(p, &line);
+    if (following)
+      release_before(p, &line, stage_needed(&line, following));
+  }
+  end_pipeline(p, &line);
 }

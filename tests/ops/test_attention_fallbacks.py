@@ -12,9 +12,8 @@ from kernelgen.references.attention import flash_attn_ext
 from kernelgen.run.call import bind
 from kernelgen.run.device import Device
 from kernelgen.run.images import build_image
-from kernelgen.run.link import Disturbance
+from kernelgen.run.link import Quirk
 from kernelgen.run.npu import Npu
-from kernelgen.run.session import Session
 from kernelgen.spec.options import with_sizes
 from kernelgen.target.arch import ARCHS
 from kernelgen.verify.attention import MLA, Shape
@@ -83,11 +82,9 @@ def test_a_result_that_is_not_finite_is_an_error_unless_an_input_is_not(rng, pre
 
 
 def without_hmx(cause):
-    device = Device(image(), 2, 8 << 20, hmx=cause != "missing")
+    quirks = Quirk.WRONG_FP16_HMX if cause == "wrong" else Quirk.NONE
+    device = Device(replace(image(), quirks=quirks), 2, 8 << 20, hmx=cause != "missing")
     if cause == "wrong":
-        device.session.stop()
-        device.link.disturb(Disturbance.BREAK_HMX)
-        Session.start(device.session, 2, 8 << 20)
         assert "failed its known-answer probe" in device.link.take_log()
     return device
 

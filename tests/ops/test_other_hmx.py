@@ -9,8 +9,7 @@ from harness import image, probe_image, run_probe, spec_of
 from kernelgen.references.attention import flash_attn_ext
 from kernelgen.run.call import bind
 from kernelgen.run.device import Device
-from kernelgen.run.link import Disturbance
-from kernelgen.run.session import Session
+from kernelgen.run.link import Quirk
 from kernelgen.verify import cases_of
 from kernelgen.verify.attention import Shape
 from kernelgen.verify.matmul import Product
@@ -33,13 +32,8 @@ status dispatch(const struct op *op) {
 """
 
 
-def device_with(op, quirk=None, vtcm=8 << 20):
-    device = Device(image(op), 4, vtcm)
-    if quirk:
-        device.session.stop()
-        device.link.disturb(quirk)
-        Session.start(device.session, 4, vtcm)
-    return device
+def device_with(op, quirks=Quirk.NONE, vtcm=8 << 20):
+    return Device(replace(image(op), quirks=quirks), 4, vtcm)
 
 
 def solve(device, op, problem):
@@ -57,7 +51,7 @@ def test_by_default_hmx_takes_an_infinity_for_a_number_and_saturates():
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("op", ["flash_attn_ext", "mul_mat", "conv_2d_direct", "lightning_indexer", "gated_delta_net"])
 def test_special_values_are_right_if_hmx_has_infinities_too(op):
-    device = device_with(op, Disturbance.IEEE_HMX)
+    device = device_with(op, Quirk.HMX_INFINITIES)
     cases = [c for c in cases_of(spec_of(op)) if any(w in c.name for w in ("NaN", "infinit", "finite", "beyond"))]
     assert sum(solve(device, op, case.make(np.random.default_rng(0))) for case in cases) > 0
     device.close()
@@ -75,7 +69,7 @@ def test_a_query_that_overflows_once_it_is_scaled_is_not_multiplied_on_hmx(rng):
 
 @pytest.mark.parametrize("op", ["gated_delta_net", "ssm_scan"])
 def test_scans_leave_an_hmx_that_cannot_load_what_it_just_stored(op):
-    usual, stale = device_with(op), device_with(op, Disturbance.STALE_HMX)
+    usual, stale = device_with(op), device_with(op, Quirk.STALE_HMX)
     assert "cannot load a tile straight after storing it" in stale.link.take_log()
     problems = (case.make(np.random.default_rng(0)) for case in cases_of(spec_of(op)))
     assert solve(stale, op, next(problem for problem in problems if solve(usual, op, problem))) == 0
@@ -83,7 +77,9 @@ def test_scans_leave_an_hmx_that_cannot_load_what_it_just_stored(op):
     stale.close()
 
 
-@pytest.mark.parametrize(("quirk", "on_hmx"), [(Disturbance.STALE_HMX, True), (Disturbance.BREAK_HMX, False)])
+@pytest.mark.parametrize(
+    ("quirk", "on_hmx"), [(Quirk.STALE_HMX, True), (Quirk.WRONG_FP16_HMX | Quirk.WRONG_INTEGER_HMX, False)]
+)
 def test_matmul_on_a_chip_with_4_mib_and_a_lesser_hmx(rng, quirk, on_hmx):
     device = device_with("mul_mat", quirk, 4 << 20)
     assert (solve(device, "mul_mat", Product(96, 256, 40)(rng)) > 0) == on_hmx

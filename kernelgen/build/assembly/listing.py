@@ -30,6 +30,11 @@ _HMX_WORDS = {
     0x920000E2: "activation.hf = mxmem({},{}):deep",
     0x920020EF: "weight.hf = mxmem({},{})",
     0xA6E02004: "mxmem({},{}):after.hf = acc",
+    0xA6E00011: "mxclracc",
+    0x920000E0: "activation.ub = mxmem({},{}):deep",
+    0x920020E8: "weight.b = mxmem({},{}):deep",
+    0xA6E01710: "cvt.ub = acc({})",
+    0xA6E00018: "mxmem({},{}) = cvt",
 }
 _PARSE_BITS = 0xC000
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelgen.build.assembly.listing import Packet, functions
 from kernelgen.errors import BuildError
 
-STACK_BYTES = 128 * 1024  # As in runtime/threads.h.
+STACK_BYTES = 192 * 1024  # As in runtime/threads.h.
 RESERVE_BYTES = 8 * 1024  # For the operating system's functions, such as its log.
 THREAD_ENTRY = ("runtime/queue.c", "read_queue")  # Every kernel runs below it, or on a worker with less above it.
 DISPATCH = ("main.c", "dispatch")

@@ -1,4 +1,5 @@
-/* The loopback driver stands in for libcdsprpc.so. Each domain that the host opens is a process. */
+/* The loopback driver stands in for libcdsprpc.so. Each domain that the host
+ * opens is a process. */
 #pragma once
 
 #include <pthread.h>
@@ -10,10 +11,10 @@
 enum { DOMAINS_PER_SESSION = 16, MAX_DOMAINS = 256 };
 
 struct device {
-    pthread_mutex_t calling;
-    pid_t process;
-    int calls, packets;
-    uint64_t handle;
+  pthread_mutex_t calling;
+  pid_t process;
+  int calls, packets;
+  uint64_t handle;
 };
 
 /* Starts the process if need be. Null if it cannot. */
@@ -24,5 +25,5 @@ void device_end(struct device *);
 bool device_call(struct device *, struct link_header *, void *payload, int fd);
 
 /* Argument `i` of the device's command, which KERNELGEN_DEVICE_<i> holds. */
-enum { ARGUMENT_PROGRAM, ARGUMENT_LIBRARY, ARGUMENT_ARCH, N_ARGUMENTS = 8 };
+enum { ARGUMENT_PROGRAM, ARGUMENT_LIBRARY, ARGUMENT_ARCH, N_ARGUMENTS = 9 };
 char *device_argument(unsigned i);

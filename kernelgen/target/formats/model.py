@@ -12,6 +12,15 @@ from kernelgen.target.formats.tiles import TileLayout
 
 
 @dataclass(frozen=True)
+class Spread:
+    """A code's value is `centre + reach * halfword / 2^15`. Few codes look their halfwords up."""
+
+    centre: float
+    reach: float
+    table: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Format:
     """A weight is `scale * (code - bias) + minimum`."""
 
@@ -55,6 +64,17 @@ class Format:
     @property
     def halves(self) -> tuple[int, ...]:
         """What each code stands for, as the bits of an f16, if there are few enough to look up."""
+        return tuple(np.array(self._few_values, np.float16).view(np.uint16).tolist())
+
+    @property
+    def spread(self) -> Spread:
+        if not (values := self._few_values):
+            return Spread(float(self.middle), float(1 << self.code.bits - 1))
+        centre = (min(values) + max(values)) / 2 if self.tile.has_minimum else 0.0
+        reach = max(abs(value - centre) for value in values) * 32768 / 32767 or 1.0
+        return Spread(centre, reach, tuple(round((value - centre) / reach * 32768) for value in values))
+
+    @property
+    def _few_values(self) -> tuple[int, ...]:
         codes = range(1 << self.code.bits) if self.code.bits <= 4 else ()
-        values = self.code.table or [code - self.bias for code in codes]
-        return tuple(np.array(values, np.float16).view(np.uint16).tolist())
+        return self.code.table or tuple(code - self.bias for code in codes)
