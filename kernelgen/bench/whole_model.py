@@ -18,6 +18,7 @@ from kernelgen.errors import BuildError
 from kernelgen.llama import steps
 from kernelgen.llama.steps import Op, Step, Tensor, cpu_logits, on_npu
 from kernelgen.run.link import Image
+from kernelgen.target.dtypes import DTYPES
 from kernelgen.target.timing import roofline
 from kernelgen.verify.case import nmse
 
@@ -102,6 +103,11 @@ def _least_work(op: Op, step: Step) -> tuple[float, float]:
     return 0, 0
 
 
+def _may_be_requantised(op: Op) -> bool:
+    formats = (DTYPES[t.type.lower()].format for t in op.sources if t.name.endswith(".weight") and t.ne[1] > 1)
+    return os.environ.get("KERNELGEN_INTEGER_HMX") != "0" and any(f and f.code.bits < 8 for f in formats)
+
+
 def time_step(layout: Layout, step: Step, image: Image, backend: Path | None = None) -> Timed:
     found = profile(layout, step, image, backend)
     whose = "our" if image.strict else "llama.cpp's"
@@ -110,13 +116,14 @@ def time_step(layout: Layout, step: Step, image: Image, backend: Path | None = N
     if not found.nmse <= LOGITS_BOUND:
         raise BuildError(f"{layout.name}: {whose} logits are wrong (NMSE {found.nmse:.1e}), so they are not timed")
     by_op: defaultdict[str, float] = defaultdict(float)
-    moved = products = 0.0
+    moved = products = in_integers = 0.0
     layered = list(_with_layers(found.ops))
     repeated = [(op, layout.repeats[layer] if layer >= 0 else 1) for op, layer in layered]
     for op, repeats in repeated:
         by_op[op.name] += repeats * op.cycles
         least = _least_work(op, step)
         moved, products = moved + repeats * least[0], products + repeats * least[1]
+        in_integers += repeats * least[1] * (image.strict and _may_be_requantised(op))
     # What lies between two ops grows with their number.
     between = (found.cycles - sum(op.cycles for op in found.ops)) / len(found.ops)
     by_op["between ops"] = between * sum(repeats for _, repeats in repeated)
@@ -124,4 +131,6 @@ def time_step(layout: Layout, step: Step, image: Image, backend: Path | None = N
     ran = (w for w in layout.weights if len(w.shape) > 1 and (w.layer or 0) < len(layout.repeats))
     on_cpu = [weight.name for weight in ran if weight.name not in read]
     second = [op for op, layer in layered if layer == min(1, layout.layers - 1)]
-    return Timed(dict(by_op), max(roofline(image.arch, moved, products).values()), found.nmse, on_cpu, second)
+    return Timed(
+        dict(by_op), max(roofline(image.arch, moved, products, in_integers).values()), found.nmse, on_cpu, second
+    )

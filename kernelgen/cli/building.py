@@ -15,8 +15,8 @@ from kernelgen.cli.selection import chosen_specs
 from kernelgen.render import generate
 from kernelgen.render.backend import generate_both
 from kernelgen.render.formatting import formatted
-from kernelgen.target.arch import find_arch
 from kernelgen.run.images import Target
+from kernelgen.target.arch import find_arch
 from kernelgen.terminal import note, progress
 
 

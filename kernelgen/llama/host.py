@@ -8,12 +8,12 @@ from typing import IO, Any, cast
 
 import numpy as np
 
+from kernelgen.errors import DeviceLostError
 from kernelgen.llama.environment import host_environment
 from kernelgen.llama.graphs import steps_of
 from kernelgen.llama.source import find_source
 from kernelgen.llama.tools import build_target
 from kernelgen.run.call import Call
-from kernelgen.errors import DeviceLostError
 from kernelgen.run.link import Image, RefusedError
 from kernelgen.target.dtypes import Array
 

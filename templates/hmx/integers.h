@@ -20,11 +20,11 @@ ALWAYS_INLINE void store_integer_biases(uint8_t *bias, uint32_t bytes,
   }
 }
 
-/* The nearest whole numbers plus 2^15, from products within 32,767. Truncation
- * rounds here, which it does alike in every chip's qfloat. */
-ALWAYS_INLINE HVX_Vector biased_halfwords(HVX_Vector even, HVX_Vector of_even,
-                                          HVX_Vector odd, HVX_Vector of_odd) {
-  const HVX_Vector offset = splat_f32(65536 + 32768.5f);
-  return Q6_Vh_vasr_VwVwR(f32_madd(odd, of_odd, offset),
-                          f32_madd(even, of_even, offset), 7);
+/* Added to a number within 32,767, it leaves the nearest whole one, plus 2^15,
+ * in bits 7 to 22. Truncation rounds here, which it does alike in every chip's
+ * qfloat. Any power of two may multiply both. */
+#define ROUNDER (65536 + 32768.5f)
+
+ALWAYS_INLINE HVX_Vector halfwords_of(HVX_Vector even, HVX_Vector odd) {
+  return Q6_Vh_vasr_VwVwR(odd, even, 7);
 }

@@ -4,7 +4,7 @@
 
 #include "integers.h"
 
-enum { ROW_CODES = 16383 }; /* What a row's magnitude becomes. */
+enum { ROW_CODES = 16384 }; /* What a row's magnitude becomes. */
 
 /* Two rows have two vectors of notes, with a halfword for each in every word.
  * The first is the size of their magnitudes. The second has their flatness in
