@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import gguf
@@ -43,6 +44,38 @@ def model_file(model: str, format_name: str) -> Path:
             llama("llama-quantize", model_file(model, "F16"), folder / "model.gguf", format_name)
 
     return made_once("models", f"{Path(model).name}-{format_name}", make) / "model.gguf"
+
+
+def dequantised_file(model: str, format_name: str) -> Path:
+    """The same weights, in F32."""
+
+    def make(folder: Path) -> None:
+        llama("llama-quantize", "--allow-requantize", model_file(model, format_name), folder / "model.gguf", "F32")
+
+    return made_once("models", f"{Path(model).name}-{format_name}-F32", make) / "model.gguf"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Predictions in F32 throughout, on the CPU. Of each chunk of `tokens`, the second half is scored."""
+
+    logits: Path
+    tokens: int
+
+    def _perplexity(self, *arguments: object, **settings: str) -> str:
+        common = ("--no-warmup", "-c", self.tokens, "-b", self.tokens, "--kl-divergence-base", self.logits)
+        done = llama("llama-perplexity", *common, *arguments, **settings)
+        return done.stdout + done.stderr
+
+    def record(self, model: Path, chunks: int) -> None:
+        in_f32 = ("-fa", "off", "-ctk", "f32", "-ctv", "f32", *DEVICES["CPU"])
+        self._perplexity("-m", model, *in_f32, "-f", text_file(), "--chunks", chunks)
+
+    def divergence(self, *arguments: object, **settings: str) -> tuple[float, float]:
+        """The mean KL, and the percentage with the same top token."""
+        log = self._perplexity(*arguments, "--kl-divergence", **settings)
+        kl, same = (float(re.findall(rf"{label}:\s*(\S+)", log)[-1]) for label in (r"Mean\s+KLD", "Same top p"))
+        return kl, same
 
 
 def text_file() -> Path:

@@ -6,12 +6,11 @@ CPU's. Pythia's large activations make it the test: SmolLM2 hardly strays on eit
 """
 
 import argparse
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from gguf_models import DEVICES, llama, model_file, text_file
+from gguf_models import DEVICES, Reference, model_file
 
 from kernelgen.bench.language_models import PYTHIA, SMOLLM2
 from kernelgen.terminal import table
@@ -25,18 +24,11 @@ def divergences(
 ) -> Iterator[tuple[str, dict[str, tuple[float, float]]]]:
     """For each setting of flash attention: by device, the mean KL and the percentage with the same top token."""
     with tempfile.TemporaryDirectory() as folder:
-        common = ("--no-warmup", "-c", tokens, "-b", tokens, "--kl-divergence-base", Path(folder) / "logits")
-        in_f32 = ("-m", model_file(model, "F32"), "-fa", "off", "-ctk", "f32", "-ctv", "f32", *DEVICES["CPU"])
-        llama("llama-perplexity", *common, *in_f32, "-f", text_file(), "--chunks", chunks)
+        reference = Reference(Path(folder) / "logits", tokens)
+        reference.record(model_file(model, "F32"), chunks)
 
         def measure(flash: str, device: tuple[str, ...], **settings: str) -> tuple[float, float]:
-            in_f16 = ("-m", model_file(model, "F16"), "-fa", flash, *device)
-            done = llama("llama-perplexity", *common, *in_f16, "--kl-divergence", **settings)
-            kl, same = (
-                float(re.findall(rf"{label}:\s*(\S+)", done.stdout + done.stderr)[-1])
-                for label in (r"Mean\s+KLD", "Same top p")
-            )
-            return kl, same
+            return reference.divergence("-m", model_file(model, "F16"), "-fa", flash, *device, **settings)
 
         for flash in ("on", "off"):
             found = {name: measure(flash, device) for name, device in DEVICES.items()}

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernelgen import locations
@@ -73,11 +74,11 @@ def _run_ninja(ninja: str, folder: Path, target: str) -> None:
         raise BuildError(f"cannot build {target}:\n{''.join(lines[-40:])}")
 
 
-def loopback_driver() -> Path:
+def loopback_driver(compiler: Sequence[str] = ()) -> Path:
     """-Bsymbolic, because the host exports functions of the same names."""
     sources = [*sorted(LOOPBACK.glob("*.c")), locations.EMULATOR / "os/link.c"]
     includes = [LOOPBACK, LOOPBACK / "sdk/incs", LOOPBACK / "sdk/incs/stddef", locations.EMULATOR / "os"]
-    command = [*plain_compiler(), "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic"]
+    command = [*(compiler or plain_compiler()), "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic"]
     key = digest(command, contents([*sources, *(header for folder in includes for header in folder.glob("*.h"))]))
 
     def link(out: Path) -> None:

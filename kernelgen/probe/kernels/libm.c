@@ -2,6 +2,6 @@
  */
 #include "probe.h"
 
-float expf(float);
+__attribute__((visibility("default"))) float expf(float);
 
 bool call_of_expf(const struct probe *p) { return time_calls(p, expf); }

@@ -78,7 +78,7 @@ bool locked_load_and_store(const struct probe *p) {
   static uint32_t word;
   TIME_LOOP(
       p,
-      "{ r28 = memw_locked(%1) }\n{ memw_locked(%1, p0) = r28 }\n{ nop\n nop }",
+      "{ r28 = memw_locked(%1) }\n{ memw_locked(%1,p0) = r28 }\n{ nop\n nop }",
       &word, "r28", "p0");
   return true;
 }
@@ -212,8 +212,10 @@ static void crowd_vtcm(void *argument, struct worker *worker) {
                               .columns = 1,
                               .depth = HMX_LONGEST_RUN};
   hvx_store(vectors, Q6_V_vzero());
+  hmx_ticket ticket = event_count(&worker->hmx->finished);
   for (uint32_t i = 0; i < c->probe->turns; i++) {
-    const hmx_ticket ticket = c->with_hmx ? hmx_submit(worker->hmx, &job) : 0;
+    const hmx_ticket earlier = ticket;
+    ticket = c->with_hmx ? hmx_submit(worker->hmx, &job) : ticket;
     dma_fetch(&worker->dma, own, chip_address(c->runs),
               (struct dma_shape){COPIED / 4, 4, COPIED / 4, COPIED / 4});
     __asm__ volatile("v0 = vmem(%1 + #0)\nloop0(.Lturn%=, %0)\n.Lturn%=:\n"
@@ -222,9 +224,9 @@ static void crowd_vtcm(void *argument, struct worker *worker) {
                      : "r"(VECTORS_IN_A_TURN), "r"(vectors)
                      : "lc0", "sa0", "v0", "memory");
     dma_drain(&worker->dma);
-    if (c->with_hmx)
-      hmx_wait(worker->hmx, ticket);
+    hmx_wait(worker->hmx, earlier);
   }
+  hmx_wait(worker->hmx, ticket);
 }
 
 /* This finds the cycles for each 64 KiB of a turn. */
