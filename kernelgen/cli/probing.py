@@ -14,6 +14,7 @@ from kernelgen.probe import TRIALS, Report, build_libraries, probe
 from kernelgen.probe.facts import Finding
 from kernelgen.probe.timing import MEASURES
 from kernelgen.run.images import Target
+from kernelgen.run.remote import Remote
 from kernelgen.target.timing import entries
 from kernelgen.target.timing.file import timing_text
 from kernelgen.terminal import progress, table
@@ -32,7 +33,6 @@ def _meaning(finding: Finding) -> str:
 
 
 def _summary(report: Report, target: Target) -> Iterator[str]:
-    """It has no serial and no host's name, so that it can be passed on."""
     where = f"a device with {target.remote.system.capitalize()}" if target.remote else "the simulator"
     size = f"{report.grant.workers} workers and {show_bytes(report.grant.vtcm_bytes)} of VTCM"
     yield f"kernelgen {version()}, on {where}: {target.arch.name}, with {size}."
@@ -49,6 +49,11 @@ def _summary(report: Report, target: Target) -> Iterator[str]:
 def _details(report: Report) -> Iterator[str]:
     named = {f.fact.question: f.detail for f in report.findings} | report.unmeasured
     return (f"{name}:\n{indent(text, '    ')}" for name, text in named.items() if text)
+
+
+def _anonymous(text: str, remote: Remote) -> str:
+    """So that it can be passed on."""
+    return text.replace(f"{remote.shell.name}: ", "").replace(remote.folder, "FOLDER")
 
 
 def _unused_names(folder: Path, arch: str) -> tuple[Path, Path]:
@@ -71,7 +76,8 @@ def probe_chip(args: Namespace) -> int:
         report = probe(libraries, lambda: advance(next(done), TRIALS))
     print(summary := "\n\n".join(_summary(report, target)))
     report_file, timing_file = _unused_names(args.out, target.arch.name)
-    report_file.write_text("\n\n".join([summary, *_details(report)]) + "\n")
+    text = "\n\n".join([summary, *_details(report)]) + "\n"
+    report_file.write_text(_anonymous(text, target.remote) if target.remote else text)
     source = "measured by kernelgen probe" if target.remote else "recovered from the simulator by kernelgen probe"
     timing_file.write_text(timing_text(target.arch, report.timing, source))
     print(f"\nThe whole report is in {report_file}. `bench` and `tune` take --timing {timing_file}.")

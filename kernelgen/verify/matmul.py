@@ -162,7 +162,7 @@ _HARD_TO_REQUANTISE: dict[str, Callable[[Array, Array], None]] = {
 def _in_integers(spec: Spec, routed: bool) -> Iterator[Case]:
     usual = Product(150, 288, 37, backend="hmx", precision="integer", experts=(3, 2, 1) if routed else None)
     formats = {dtype.name: dtype for dtype in spec.inputs[0].dtypes if dtype.format}
-    shapes = {name: replace(usual, w_type=name, described=dtype) for name, dtype in formats.items()}
+    shapes = {name: replace(usual, m=620, w_type=name, described=dtype) for name, dtype in formats.items()}
     if "q4_0" in formats:
         added = {name: (150,) if name in NOT_FINITE and not routed else None for name in HARDSHIPS}
         shapes |= {name: replace(usual, hardship=name, addend=added[name]) for name in HARDSHIPS}

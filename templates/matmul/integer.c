@@ -136,7 +136,7 @@ static void note_rows(struct product *p, const struct mma *mma,
  * coarser than normal ones. */
 static inline float tolerated(uint32_t columns, float coarseness) {
   return (coarseness <= 17 ? 4.4f : 3.2f) * (float)columns /
-         (float)(columns + 100);
+         (float)(columns + 160);
 }
 
 /* A bit for each tile of rows that needs the weights' low bytes too. */

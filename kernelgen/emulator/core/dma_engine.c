@@ -149,10 +149,10 @@ static void start(struct dma_engine *engine, uint32_t descriptor) {
   dma_ddr_writes_in_flight += !in_vtcm(t.target);
   if (dma_on_ddr_write && !in_vtcm(t.target))
     dma_on_ddr_write(&t);
-  if (!is_unordered())
-    move(&t);
-  if (has_quirk(ORDERED_DMA))
-    watch(&t, -1);
+    if (has_quirk(ORDERED_DMA))
+        watch(&t, -1);
+    if (!is_unordered())
+        move(&t);
   uint64_t bytes = (uint64_t)t.rows * t.row_bytes;
   count(&counters.dma_bytes, bytes);
   count(&counters.ddr_bytes, bytes * (!in_vtcm(t.source) + !in_vtcm(t.target)));
