@@ -22,9 +22,9 @@ DEVICES = {
 }
 
 
-def llama(tool: str, *arguments: object, **settings: str) -> subprocess.CompletedProcess[str]:
+def llama(tool: str, *arguments: object, hmx: str = "full", **settings: str) -> subprocess.CompletedProcess[str]:
     host = "kernelgen" if "NPU0" in arguments else "llama.cpp"
-    command = [sys.executable, "-m", "kernelgen", "llama", "--host", host, tool, *map(str, arguments)]
+    command = [sys.executable, "-m", "kernelgen", "llama", "--host", host, "--hmx", hmx, tool, *map(str, arguments)]
     environment = os.environ | settings
     done = subprocess.run(
         command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"

@@ -1,7 +1,7 @@
 """How far quantised models' predictions stray from those of the same weights in exact arithmetic.
 
-Each runs in llama-perplexity on llama.cpp's CPU backend and on our backend: in prefill, with integer HMX and without,
-and token by token. It passes if our KL divergence for SmolLM2 is no more than the CPU's, and at most 0.005. Pythia's
+Each runs in llama-perplexity on llama.cpp's CPU backend and on our backend: in prefill, and token by token. These
+models are too narrow to gain from integer HMX, so prefill also runs on a chip that has no other. It passes if our KL divergence for SmolLM2 is no more than the CPU's, and at most 0.005. Pythia's
 large activations make every backend stray, and there ours may be twice the CPU's.
 """
 
@@ -27,7 +27,7 @@ def divergences(model: str, format_name: str, tokens: int, chunks: int, singly: 
         reference.record(dequantised_file(model, format_name), chunks)
         found["prefill, CPU"] = reference.divergence(*quantised, *DEVICES["CPU"])[0]
         found["ours"] = reference.divergence(*quantised, *DEVICES["backend"])[0]
-        found["ours in fp16"] = reference.divergence(*quantised, *DEVICES["backend"], KERNELGEN_INTEGER_HMX="0")[0]
+        found["ours, all in integers"] = reference.divergence(*quantised, *DEVICES["backend"], hmx="integer")[0]
         reference = Reference(Path(folder) / "decode", singly)
         reference.record(dequantised_file(model, format_name), 1)
         found["token by token, CPU"] = reference.divergence(*quantised, *DEVICES["CPU"], "-ub", 1)[0]
@@ -51,7 +51,7 @@ def main() -> int:
     for name, format_name in product(args.models, args.formats):
         kl = divergences(MODELS[name], format_name, args.tokens, args.chunks, args.singly)
         rows.append((name, format_name, *(f"{value:.6f}" for value in kl.values())))
-        passed &= is_close_enough(name, kl["ours"], kl["prefill, CPU"])
+        passed &= is_close_enough(name, max(kl["ours"], kl["ours, all in integers"]), kl["prefill, CPU"])
         passed &= is_close_enough(name, kl["ours, token by token"], kl["token by token, CPU"])
     print(table(("model", "weights", *kl), rows, right=range(2, 7)))
     print("passed" if passed else "FAILED")

@@ -105,7 +105,7 @@ def _least_work(op: Op, step: Step) -> tuple[float, float]:
 
 def _may_be_requantised(op: Op) -> bool:
     formats = (DTYPES[t.type.lower()].format for t in op.sources if t.name.endswith(".weight") and t.ne[1] > 1)
-    return os.environ.get("KERNELGEN_INTEGER_HMX") != "0" and any(f and f.code.bits < 8 for f in formats)
+    return any(f and f.code.bits < 8 for f in formats)
 
 
 def time_step(layout: Layout, step: Step, image: Image, backend: Path | None = None) -> Timed:
@@ -123,7 +123,7 @@ def time_step(layout: Layout, step: Step, image: Image, backend: Path | None = N
         by_op[op.name] += repeats * op.cycles
         least = _least_work(op, step)
         moved, products = moved + repeats * least[0], products + repeats * least[1]
-        in_integers += repeats * least[1] * (image.strict and _may_be_requantised(op))
+        in_integers += repeats * least[1] * _may_be_requantised(op)
     # What lies between two ops grows with their number.
     between = (found.cycles - sum(op.cycles for op in found.ops)) / len(found.ops)
     by_op["between ops"] = between * sum(repeats for _, repeats in repeated)

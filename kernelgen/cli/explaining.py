@@ -15,7 +15,7 @@ from kernelgen.plan.explain import Explanation, explain
 from kernelgen.plan.tiles import Choice
 from kernelgen.render import generate
 from kernelgen.render.formatting import formatted
-from kernelgen.target.arch import find_arch
+from kernelgen.target.arch import Arch, find_arch
 from kernelgen.target.timing import roofline
 from kernelgen.terminal import table
 
@@ -75,6 +75,14 @@ def _as_text(found: Explanation, forms: "ClosedForms", least: dict[str, int], so
     return "\n".join([*wrapped, f"{'C':<8} {source}", "", _vtcm_map(choice)])
 
 
+def _roofline(found: Explanation, arch: Arch) -> dict[str, int]:
+    """On the integer path, bytes take one multiply, and other activations two."""
+    if found.choice.path != "integer":
+        return roofline(arch, found.least_ddr_bytes, found.products)
+    halves = found.products / (2 if found.choice.values["IN_BYTES"] else 1)
+    return roofline(arch, found.least_ddr_bytes, halves, halves)
+
+
 def explain_op(args: Namespace) -> int:
     """Show the path, the tiles, the VTCM and the roofline of an op, for given sizes."""
     from kernelgen.plan.closed_forms import closed_forms  # Only this command waits for sympy.
@@ -87,7 +95,7 @@ def explain_op(args: Namespace) -> int:
     for setting in (setting for setting in args.settings if "=" not in setting):
         raise UsageError(f'"{setting}" is not of the form SYMBOL=VALUE')
     found = explain(spec, dict(setting.split("=", 1) for setting in args.settings), arch, vtcm)
-    forms, least = closed_forms(spec, found, arch), roofline(arch, found.least_ddr_bytes, found.products)
+    forms, least = closed_forms(spec, found, arch), _roofline(found, arch)
     source = on_disk(formatted(generate([spec], arch))) / "ops" / f"{spec.lineage[0]}.c"
     if args.json:
         facts = {"op": spec.name, **_as_json(found, forms), "roofline_cycles": least, "c": str(source)}

@@ -255,11 +255,11 @@ def _shapes(spec: Spec) -> Iterator[tuple[str, _Shape]]:
         }
         yield from ((f"{backend}: {name}", replace(shape, backend=backend)) for name, shape in shapes.items())
     for name, shape in {
-        "usual": _Shape(37, 130),
+        "usual": _Shape(37, 330),
         "many rows": _Shape(259, 620, 2112, threads=3, vtcm=3 << 19),
         "several types": _Shape(40, 400, 1024, ("q6_k", "q4_k"), choice=1),
     }.items():
-        yield f"integer: {name}", replace(shape, precision="integer")
+        yield f"integer: {name}", replace(shape, backend="hmx", precision="integer")
     yield "many rows", _Shape(259, 620, 2112, threads=3, vtcm=3 << 19)
     yield "many rows, wide units", _Shape(200, 1700, 96, choice=1, experts=(37, 3))
 

@@ -134,6 +134,10 @@ def _outlier_in_every_block(w: Array, _: Array) -> None:
     w[..., ::32] = 20 * np.sign(w[..., ::32])
 
 
+def _nan_under_zeros(w: Array, x: Array) -> None:
+    w[..., :64, :], x[..., 1, 3] = 0, np.nan
+
+
 def _one_hot(w: Array, x: Array) -> None:
     w[..., 40] *= 8
     x[...] = np.eye(*x.shape[-2:])
@@ -150,6 +154,7 @@ _HARD_TO_REQUANTISE: dict[str, Callable[[Array, Array], None]] = {
     "loud channels under small weights": _loud_channels_meet_small_weights,
     "one activation in each row": _one_hot,
     "rows of weights of all sizes": _columns_of_all_sizes,
+    "NaN under zero weights": _nan_under_zeros,
     "mean pooling": _mean_pooling,
     "an outlier under zero weights": partial(_idle_outlier, 1e4),
     "a vast outlier under zero weights": partial(_idle_outlier, 1e20),

@@ -13,9 +13,9 @@ struct requantised {
                               its bytes. */
   uint32_t largest; /* The size of the largest weight. It is unbounded if scales
                        are not finite, or extreme. */
-  /* Of the high bytes: the square of a column's largest weight, over the mean
-   * square in the weakest block. This times a row's flatness is their error
-   * over that of ggml's CPU code. */
+  /* The high bytes set this: the square of a column's largest weight, over the
+   * mean square in the weakest block. This times a row's flatness is their
+   * error over that of ggml's CPU code. */
   float coarseness;
 };
 

@@ -94,12 +94,8 @@ energy_of_blocks(const uint8_t *blocks, uint32_t depth, HVX_Vector least) {
   return energy;
 }
 
-/* The second vector of notes. A result needs to be 256 times the rounding of
- * the activations and of the weights. */
-ALWAYS_INLINE HVX_Vector flatness_and_floors(struct two_vectors rows,
-                                             struct two_vectors blocks,
-                                             HVX_Vector magnitudes,
-                                             uint32_t depth) {
+ALWAYS_INLINE HVX_Vector flatness_and_energy(struct two_vectors rows,
+                                             struct two_vectors blocks) {
   HVX_Vector sums = FOLD(f32_add, FOLD(f32_add, rows.lo, rows.hi, 1),
                          FOLD(f32_add, blocks.lo, blocks.hi, 1), 2);
   UNROLL for (int32_t bytes = 16; bytes < VECTOR_BYTES; bytes *= 2) sums =
@@ -111,14 +107,7 @@ ALWAYS_INLINE HVX_Vector flatness_and_floors(struct two_vectors rows,
   const HVX_Vector flatness =
       broadcast_word(Q6_Vh_vpacko_VwVw(ratios, ratios), 0);
   const HVX_Vector energies = broadcast_word(Q6_Vh_vpacko_VwVw(sums, sums), 0);
-  const uint16_t root_of_k =
-      (uint16_t)(((bits_of((float)(depth * TILE_SIDE)) >> 16) - SIZE_OF_ONE) /
-                 2);
-  const HVX_Vector floors = Q6_Vh_vmax_VhVh(
-      Q6_Vh_vadd_VhVh(magnitudes,
-                      splat_u16((uint16_t)(root_of_k - 9 * DOUBLING))),
-      Q6_Vh_vavg_VhVh(energies, splat_u16(SIZE_OF_ONE - 16 * DOUBLING)));
-  return Q6_V_vmux_QVV(first_bytes(64), flatness, floors);
+  return Q6_V_vmux_QVV(first_bytes(64), flatness, energies);
 }
 
 /* Adds their squares, over 2^15, to `energy`. */
@@ -180,9 +169,8 @@ void code_row_pair(const struct tiled_rows *to, uint32_t row,
       energy_of_blocks(scratch, depth, least_of_eight(s.least));
   uint8_t *out = to->tiles + row / TILE_SIDE * depth * TILE_BYTES +
                  row % TILE_SIDE / 2 * VECTOR_BYTES;
-  const HVX_Vector notes = flatness_and_floors(
-      code_tiles(out, even, odd, depth, widened_sizes(magnitudes)), blocks,
-      magnitudes, depth);
+  const HVX_Vector notes = flatness_and_energy(
+      code_tiles(out, even, odd, depth, widened_sizes(magnitudes)), blocks);
   store_at(to->magnitudes, row, magnitudes);
   store_at(
       to->magnitudes, row + 1,
@@ -190,15 +178,41 @@ void code_row_pair(const struct tiled_rows *to, uint32_t row,
                                            splat_u16(UNBOUNDED_SIZE), notes)));
 }
 
-struct row_notes notes_of_rows(const uint8_t *notes, uint32_t count) {
+/* From every other vector. */
+NEVER_INLINE HVX_Vector gather_pairs(const uint8_t *notes) {
   const HVX_Vector pairs =
       Q6_V_vand_VV(word_ramp(), splat_u32(TILE_VECTORS - 1));
   HVX_Vector all = Q6_V_vzero();
   UNROLL for (uint32_t p = 0; p < TILE_VECTORS; p++) all = Q6_V_vmux_QVV(
-      Q6_Q_vcmp_eq_VwVw(pairs, splat_u32(p)), load_at(notes, 2 * p + 1), all);
+      Q6_Q_vcmp_eq_VwVw(pairs, splat_u32(p)), load_at(notes, 2 * p), all);
+  return all;
+}
+
+/* Sizes are logarithms. A floor is 256 times the rounding of the activations,
+ * or of the weights. */
+struct row_notes notes_of_rows(const uint8_t *notes, uint32_t count,
+                               uint32_t depth) {
+  const HVX_Vector both = gather_pairs(notes + VECTOR_BYTES);
   const HVX_VectorPred are_real = first_bytes(2 * count);
-  return (struct row_notes){Q6_V_vand_QV(are_real, all),
-                            Q6_V_vand_QV(are_real, Q6_V_vror_VR(all, 64))};
+  const HVX_Vector flatness = Q6_V_vand_QV(are_real, both),
+                   energy = Q6_V_vand_QV(are_real, Q6_V_vror_VR(both, 64));
+  const HVX_Vector length = Q6_Vh_vavg_VhVh(energy, splat_u16(SIZE_OF_ONE));
+  const uint16_t root_of_k =
+      (uint16_t)(((bits_of((float)(depth * TILE_SIDE)) >> 16) - SIZE_OF_ONE) /
+                 2);
+  const HVX_Vector floors = Q6_Vh_vmax_VhVh(
+      Q6_Vh_vadd_VhVh(gather_pairs(notes),
+                      splat_u16((uint16_t)(root_of_k - 9 * DOUBLING))),
+      Q6_Vh_vsub_VhVh(length, splat_u16(8 * DOUBLING)));
+  const HVX_Vector relative = Q6_Vh_vsub_VhVh(floors, length);
+  const HVX_Vector exposure =
+      Q6_Vh_vadd_VhVh_sat(flatness, Q6_Vh_vadd_VhVh_sat(relative, relative));
+  const HVX_VectorPred is_unbounded =
+      Q6_Q_vcmp_eq_VhVh(energy, splat_u16(UNBOUNDED_SIZE));
+  const HVX_VectorPred is_zero = Q6_Q_vcmp_eq_VhVh(energy, Q6_V_vzero());
+  return (struct row_notes){
+      flatness, Q6_V_vmux_QVV(is_unbounded, energy, floors),
+      Q6_V_vand_QnV(is_zero, Q6_V_vmux_QVV(is_unbounded, energy, exposure))};
 }
 
 /* Four rows, between two steps of the join. */

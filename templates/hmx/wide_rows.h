@@ -6,11 +6,10 @@
 
 enum { ROW_CODES = 16384 }; /* What a row's magnitude becomes. */
 
-/* Two rows have two vectors of notes, with a halfword for each in every word.
- * The first is the size of their magnitudes. The second has their flatness in
- * its first half, and in its second the size that results need to be accurate,
- * if the largest weight is 1. A row that is too large, too small or not finite
- * has an unbounded one.
+/* Two rows have two vectors of notes, with a size for each in every word. The
+ * first has their magnitudes, and the halves of the second their flatness and
+ * their energy. Those are unbounded for a row that is too large, too small or
+ * not finite.
  *
  * Flatness is a row's energy, over the energy that ggml's blocks of 8 bits take
  * their error from. The flatter a row, the smaller is ggml's error, and the
@@ -18,12 +17,16 @@ enum { ROW_CODES = 16384 }; /* What a row's magnitude becomes. */
 void code_row_pair(const struct tiled_rows *, uint32_t row, const uint8_t *even,
                    const uint8_t *odd, uint8_t *scratch);
 
-/* Halfword r is of row r. */
+/* Halfword r is a size of row r. Even in 16 bits, rounding may spoil a result:
+ * if it is below the row's floor times the largest weight. But that is no worse
+ * than ggml's, unless the row's exposure times the weights' coarseness is
+ * above 1. */
 struct row_notes {
-  HVX_Vector flatness, floors;
+  HVX_Vector flatness, floors, exposure;
 };
 
-struct row_notes notes_of_rows(const uint8_t *notes, uint32_t count);
+struct row_notes notes_of_rows(const uint8_t *notes, uint32_t count,
+                               uint32_t depth);
 
 /* Three bytes hold a sum over so many tiles once it is shifted by this. */
 static inline uint32_t shift_of_sums(uint32_t depth) {

@@ -117,10 +117,12 @@ static void note_rows(struct product *p, const struct mma *mma,
   const uint8_t *notes = magnitudes_of_stage(p->job, mma->stage);
   const uint32_t tiles = ceil_div(p->rows, TILE_SIDE);
   for (uint32_t i = 0; i < tiles; i++) {
-    const struct row_notes rows =
-        notes_of_rows(notes + i * TILE_SIDE * VECTOR_BYTES,
-                      min_u32(p->rows - i * TILE_SIDE, TILE_SIDE));
-    store_at(p->buffers.own_floors, i, rows.floors);
+    const struct row_notes rows = notes_of_rows(
+        notes + i * TILE_SIDE * VECTOR_BYTES,
+        min_u32(p->rows - i * TILE_SIDE, TILE_SIDE), mma->unit.k.tiles);
+    store_at(p->buffers.own_floors, i,
+             Q6_V_vmux_QVV(first_bytes(64), rows.floors,
+                           Q6_V_vror_VR(rows.exposure, 64)));
     store_at(p->buffers.columns, i,
              raise_size(Q6_V_vzero(), halves_of(Q6_Wh_vshuffoe_VhVh(
                                           rows.flatness, Q6_V_vzero()))));
@@ -157,18 +159,24 @@ static uint32_t tiles_to_refine(const struct product *p,
   return chosen;
 }
 
-/* Only refined rows have any: the others are as good as ggml's, whatever their
+/* Only exposed rows have any: the others are as good as ggml's, whatever their
  * size. */
 static void raise_floors(struct product *p, const struct sweep *sweep,
                          const struct results *block, uint32_t s, uint32_t r) {
-  const int32_t largest = (int32_t)sweep->strips[s].largest;
+  const struct requantised *strip = &sweep->strips[s];
   const HVX_Vector own =
       load_at(p->buffers.own_floors, (block->first + r) / TILE_SIDE);
+  const uint16_t safe =
+      (uint16_t)(2 * SIZE_OF_ONE - (bits_of(strip->coarseness) >> 16));
+  const HVX_VectorPred is_exposed =
+      Q6_Q_and_QQ(first_bytes(64),
+                  Q6_Q_vcmp_gt_VhVh(Q6_V_vror_VR(own, 64), splat_u16(safe)));
+  const int32_t distance =
+      SIZE_OF_ONE - (int32_t)strip->largest - (p->job->FINE ? FINER_FLOORS : 0);
   const HVX_Vector floors =
-      largest >= UNBOUNDED_SIZE
+      strip->largest >= UNBOUNDED_SIZE
           ? splat_u16(UNBOUNDED_SIZE)
-          : floors_under(own, SIZE_OF_ONE - largest -
-                                  (p->job->FINE ? FINER_FLOORS : 0));
+          : Q6_V_vand_QV(is_exposed, floors_under(own, distance));
   hvx_store(floors_at(p, block, s, r),
             Q6_Vh_vmax_VhVh(hvx_load(floors_at(p, block, s, r)), floors));
 }

@@ -17,7 +17,7 @@ from kernelgen.verify import cases_of, verify
 from kernelgen.verify.case import exact, stored
 from kernelgen.verify.matmul import Product
 
-M, K, N = 1024, 512, 192
+M, K, N = 1024, 1536, 224
 MULTIPLIES = M * K * N // 32**3
 
 
@@ -43,7 +43,7 @@ def operands(rng, w_type="q4_0", alter=None):
 def test_the_default_keeps_its_bound_and_integers_take_two_multiplies(npu, rng):
     w, x = operands(rng)
     assert cost_and_error(npu, w, x) == (1, pytest.approx(0, abs=1e-6))
-    assert cost_and_error(npu, w, x, precision="integer") == (2, pytest.approx(6e-5, abs=3e-5))
+    assert cost_and_error(npu, w, x, precision="integer") == (2, pytest.approx(7e-5, abs=3e-5))
 
 
 def test_a_format_of_many_bits_stays_in_fp16(npu, rng):

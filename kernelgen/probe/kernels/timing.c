@@ -191,8 +191,12 @@ bool run_in_integers(const struct probe *p) {
 }
 
 /* In a turn, each worker keeps HVX and its DMA busy in VTCM, and gives HMX a
- * run. */
-enum { VECTORS_IN_A_TURN = 256, COPIED = 2 * RUN_BYTES, OWN_BYTES = 2 * COPIED + 2 * TILE_BYTES };
+ * run if it has none there. */
+enum {
+  VECTORS_IN_A_TURN = 256,
+  COPIED = 2 * RUN_BYTES,
+  OWN_BYTES = 2 * COPIED + 2 * TILE_BYTES
+};
 
 struct crowd {
   const struct probe *probe;
@@ -202,7 +206,8 @@ struct crowd {
 
 static void crowd_vtcm(void *argument, struct worker *worker) {
   const struct crowd *c = argument;
-  uint8_t *own = c->runs + COPIED + worker->index * OWN_BYTES, *vectors = own + 2 * COPIED;
+  uint8_t *own = c->runs + COPIED + worker->index * OWN_BYTES,
+          *vectors = own + 2 * COPIED;
   const struct hmx_job job = {.activations = c->runs,
                               .weights = c->runs,
                               .bias = c->probe->vtcm,
@@ -213,17 +218,17 @@ static void crowd_vtcm(void *argument, struct worker *worker) {
   hvx_store(vectors, Q6_V_vzero());
   hmx_ticket ticket = event_count(&worker->hmx->finished);
   for (uint32_t i = 0; i < c->probe->turns; i++) {
-        if (c->with_hmx && hmx_has_finished(worker->hmx, ticket))
-            ticket = hmx_submit(worker->hmx, &job);
+    if (c->with_hmx && hmx_has_finished(worker->hmx, ticket))
+      ticket = hmx_submit(worker->hmx, &job);
     const dma_ticket copied = worker->dma.started;
-        dma_fetch(&worker->dma, own + i % 2 * COPIED, chip_address(c->runs),
+    dma_fetch(&worker->dma, own + i % 2 * COPIED, chip_address(c->runs),
               (struct dma_shape){COPIED / 4, 4, COPIED / 4, COPIED / 4});
     __asm__ volatile("v0 = vmem(%1 + #0)\nloop0(.Lturn%=, %0)\n.Lturn%=:\n"
                      "{ v0 = vmem(%1 + #0)\n vmem(%1 + #1) = v0 }:endloop0"
                      :
                      : "r"(VECTORS_IN_A_TURN), "r"(vectors)
                      : "lc0", "sa0", "v0", "memory");
-        dma_wait(&worker->dma, copied);
+    dma_wait(&worker->dma, copied);
   }
   hmx_wait(worker->hmx, ticket);
 }
@@ -234,10 +239,13 @@ bool traffic_in_vtcm(const struct probe *p) {
   if (p->vtcm_bytes < (workers + 2) * OWN_BYTES)
     return false;
   struct crowd crowd = {p, clear_runs(p), hmx_is_usable(p->op)};
-    const hmx_ticket before = event_count(&p->op->hmx->finished);
-    const uint64_t start = read_cycles();
-    pool_run(p->op->pool, workers, crowd_vtcm, &crowd);
-    const uint32_t cycles = (uint32_t)(read_cycles() - start), runs = event_count(&p->op->hmx->finished) - before;
-    const uint32_t one_way = workers * p->turns * (VECTORS_IN_A_TURN * VECTOR_BYTES + COPIED) + runs * RUN_BYTES;
-    return found(p, cycles * p->turns / (2 * one_way >> 16));
+  const hmx_ticket before = event_count(&p->op->hmx->finished);
+  const uint64_t start = read_cycles();
+  pool_run(p->op->pool, workers, crowd_vtcm, &crowd);
+  const uint32_t cycles = (uint32_t)(read_cycles() - start),
+                 runs = event_count(&p->op->hmx->finished) - before;
+  const uint32_t one_way =
+      workers * p->turns * (VECTORS_IN_A_TURN * VECTOR_BYTES + COPIED) +
+      runs * RUN_BYTES;
+  return found(p, cycles * p->turns / (2 * one_way >> 16));
 }
