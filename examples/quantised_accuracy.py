@@ -1,7 +1,9 @@
 """How far quantised models' predictions stray from those of the same weights in exact arithmetic.
 
 Each runs in llama-perplexity on llama.cpp's CPU backend and on our backend: in prefill, and token by token. These
-models are too narrow to gain from integer HMX, so prefill also runs on a chip that has no other. It passes if our KL divergence for SmolLM2 is no more than the CPU's, and at most 0.005. Pythia's
+models are too narrow to gain from integer HMX, so prefill also runs on a chip that has no other.
+
+It passes if our KL divergence for SmolLM2 is no more than the CPU's, and at most 0.005. Pythia's
 large activations make every backend stray, and there ours may be twice the CPU's.
 """
 
