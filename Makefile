@@ -42,6 +42,12 @@ figures: .venv/installed
 	for model in $(TWO_MODELS); do \
 	    $(BIN)/kernelgen bench --model $$model --context 0 --against llama.cpp --other-speeds --csv; \
 	done | $(ONE_HEADER) > docs/figures/model_speeds.csv
+	for arch in v73 v75 v79 v81; do \
+	    KERNELGEN_INTEGER_HMX=0 $(BIN)/kernelgen bench --arch $$arch --model llama-3.2-1b --context 0 --csv; \
+	done | $(ONE_HEADER) > docs/figures/in_fp16.csv
+	for hmx in integer none; do \
+	    $(BIN)/kernelgen bench --arch v73 --hmx $$hmx --vtcm 4M --model llama-3.2-1b --context 0 --csv; \
+	done | $(ONE_HEADER) > docs/figures/without_fp16.csv
 	$(BIN)/kernelgen bench --model llama-3.2-1b --context 0 --against llama.cpp --chart docs/layer.svg
 	UPDATE_FIGURES=1 $(BIN)/pytest -q tests/test_figures.py
 

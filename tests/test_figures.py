@@ -98,12 +98,23 @@ def on_groups():
         yield [f"`{op}`", case, *(f"{float(row['speedup']):.2f}, by {row['kernelgen binds']}" for row in rows)]
 
 
+def in_integers():
+    yield ["Llama 3.2 1B", "Gain"]
+    usual = grouped(records("models"), "arch", "host", "model", "work", "keys")
+    for row in records("in_fp16"):
+        (own,) = usual[row["arch"], "kernelgen", row["model"], "prefill", "512"]
+        yield [f"{row['arch']}, against fp16", f"{int(row['kernelgen cycles']) / int(own['kernelgen cycles']):.2f}"]
+    with_integers, on_hvx = (int(row["kernelgen cycles"]) for row in records("without_fp16"))
+    yield ["v73 with 4 MiB and no fp16 HMX, against HVX", f"{on_hvx / with_integers:.2f}"]
+
+
 TABLES = {
     "README.md": [lambda: by_step(ratio, ["v79"]), op_headlines],
     "docs/performance.md": [
         lambda: by_step(speeds),
         lambda: by_step(ratio, ["v79"], "llama.cpp", "Through the drop-in"),
         several_tokens,
+        in_integers,
         op_groups,
         slower_cases,
         lambda: other_speeds("model_speeds", ["Prefill of 512"], lambda row: [row["model"]]),

@@ -135,7 +135,7 @@ def _outlier_in_every_block(w: Array, _: Array) -> None:
 
 
 def _nan_under_zeros(w: Array, x: Array) -> None:
-    w[..., :64, :], x[..., 1, 3] = 0, np.nan
+    w[..., :64, :], x.flat[3] = 0, np.nan
 
 
 def _one_hot(w: Array, x: Array) -> None:

@@ -20,7 +20,7 @@ status dispatch(const struct op *op) { return op_own(op); }
 THROUGH_A_POINTER = """
 static void work(void *job, struct worker *worker) { char inner[%d * 1024]; use(inner), use(job), use(worker); }
 NEVER_INLINE status op_own(const struct op *op) {
-    char outer[60 * 1024];
+    char outer[124 * 1024];
     pool_run(op->pool, 1, work, outer);
     return op->opcode;
 }
@@ -33,7 +33,7 @@ def build(code):
 
 def test_frames_add_up_through_a_pointer():
     assert build(THROUGH_A_POINTER % 40).file.exists()
-    with pytest.raises(BuildError, match=r"own: may need 13\d KiB of stack, .* op_own, pool_run, work"):
+    with pytest.raises(BuildError, match=r"own: may need (19|20)\d KiB of stack, .* op_own, pool_run, work"):
         build(THROUGH_A_POINTER % 60)
 
 
@@ -52,7 +52,7 @@ def test_a_stack_without_a_bound_is_refused(body, cause):
 def test_build_refuses_a_users_op_that_overruns_the_stack(tmp_path):
     assert kernelgen("new", "deep", "--specs", tmp_path, "--schedule", "sweep").returncode == 0
     template = tmp_path / "deep.c.j2"
-    hog = r"\g<0>    volatile char big[128 * 1024];\n    big[side] = 0, (void)big[0];\n"
+    hog = r"\g<0>    volatile char big[192 * 1024];\n    big[side] = 0, (void)big[0];\n"
     template.write_text(re.sub(r"static void compute\(.*\n", hog, template.read_text()))
     done = kernelgen("build", "--specs", tmp_path, "--ops", "deep", "--out", tmp_path)
     assert done.returncode

@@ -17,7 +17,7 @@ from kernelgen.verify import cases_of, verify
 from kernelgen.verify.case import exact, stored
 from kernelgen.verify.matmul import Product
 
-M, K, N = 1024, 1536, 224
+M, K, N = 1024, 1536, 256
 MULTIPLIES = M * K * N // 32**3
 
 
@@ -89,7 +89,8 @@ def test_without_fp16_quantised_products_keep_the_bound_in_integers_and_others_t
         assert npu.stats.hmx_tiles == 0
 
 
-@pytest.mark.parametrize("op", ["mul_mat", pytest.param("mul_mat_id", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("op", ["mul_mat", "mul_mat_id"])
 def test_every_case_holds_without_fp16(op):
     lesser, spec = image(op).on_lesser_chip("integer", 4 << 20), spec_of(op)
     results = list(verify(lesser, [spec], [(spec, case) for case in cases_of(spec)]))

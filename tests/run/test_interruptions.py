@@ -33,7 +33,7 @@ def test_a_call_that_a_signal_handler_ends_spoils_no_later_one(kind, monkeypatch
         npu.run("add", x, x)
         session, before = npu._devices[0].session, signal.signal(signal.SIGUSR1, handler)
         send = session.send
-        monkeypatch.setattr(session, "send", lambda batch: (send(batch), signal.raise_signal(signal.SIGUSR1)))
+        monkeypatch.setattr(session, "send", lambda *batch: (send(*batch), signal.raise_signal(signal.SIGUSR1)))
         try:
             with pytest.raises(kind):
                 npu.run("add", x, x)
