@@ -1,5 +1,4 @@
-/* The loopback driver stands in for libcdsprpc.so. Each domain that the host
- * opens is a process. */
+/* The loopback driver stands in for libcdsprpc.so. Each domain that the host opens is a process. */
 #pragma once
 
 #include <pthread.h>
@@ -11,10 +10,10 @@
 enum { DOMAINS_PER_SESSION = 16, MAX_DOMAINS = 256 };
 
 struct device {
-  pthread_mutex_t calling;
-  pid_t process;
-  int calls, packets;
-  uint64_t handle;
+    pthread_mutex_t calling;
+    pid_t process;
+    int calls, packets;
+    uint64_t handle;
 };
 
 /* Starts the process if need be. Null if it cannot. */

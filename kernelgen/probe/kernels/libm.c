@@ -1,5 +1,4 @@
-/* In a library of its own, which does not load if the DSP has no such function.
- */
+/* In a library of its own, which does not load if the DSP has no such function. */
 #include "probe.h"
 
 __attribute__((visibility("default"))) float expf(float);
