@@ -74,8 +74,8 @@ class Reference:
     def divergence(self, *arguments: object, **settings: str) -> tuple[float, float]:
         """The mean KL, and the percentage with the same top token."""
         log = self._perplexity(*arguments, "--kl-divergence", **settings)
-        kl, same = (float(re.findall(rf"{label}:\s*(\S+)", log)[-1]) for label in (r"Mean\s+KLD", "Same top p"))
-        return kl, same
+        kl, same = re.findall(r"(\S+) ± +\S+ +\S+ ± +\S+ % +(\S+) ± +\S+ %", log)[-1]  # Of all the chunks so far.
+        return float(kl), float(same)
 
 
 def text_file() -> Path:

@@ -50,7 +50,7 @@ def main() -> int:
     for name in args.models:
         for flash, by_device in divergences(MODELS[name], args.tokens, args.chunks, args.splits):
             for device, (kl, same) in by_device.items():
-                rows.append((name, flash, device, f"{kl:.6f}", f"{same:.1f}%"))
+                rows.append((name, flash, device, f"{kl:.5f}", f"{same:.1f}%"))
                 passed &= name != "pythia" or kl <= MOST_RATIO * by_device["CPU"][0]
     print(table(("model", "flash attention", "on", "KL", "same top token"), rows, right=(3, 4)))
     print("passed" if passed else "FAILED")

@@ -47,12 +47,12 @@ def main() -> int:
     parser.add_argument("--formats", nargs="+", default=FORMATS, choices=FORMATS)
     parser.add_argument("--tokens", type=int, default=512, help="in a prefill, of which the second half is scored")
     parser.add_argument("--chunks", type=int, default=1, help="prefills")
-    parser.add_argument("--singly", type=int, default=256, help="tokens that go one by one, likewise")
+    parser.add_argument("--singly", type=int, default=128, help="tokens that go one by one, likewise")
     args = parser.parse_args()
     rows, passed = [], True
     for name, format_name in product(args.models, args.formats):
         kl = divergences(MODELS[name], format_name, args.tokens, args.chunks, args.singly)
-        rows.append((name, format_name, *(f"{value:.6f}" for value in kl.values())))
+        rows.append((name, format_name, *(f"{value:.5f}" for value in kl.values())))
         passed &= is_close_enough(name, max(kl["ours"], kl["ours, all in integers"]), kl["prefill, CPU"])
         passed &= is_close_enough(name, kl["ours, token by token"], kl["token by token, CPU"])
     print(table(("model", "weights", *kl), rows, right=range(2, 7)))

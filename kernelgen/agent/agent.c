@@ -13,14 +13,12 @@ enum { MAX_SHARED = 16, MAX_MESSAGE = 1024, BEAT_US = 500 * 1000 };
 /* Every request is answered. A failure's payload is its cause, as text. */
 enum kind {
     OPEN,    /* payload: the library's name. Answers with the queue's id. */
-    INVOKE,  /* number: a method; value: the bytes of its result; payload: its
-              arguments. Answers with its error. */
+    INVOKE,  /* number: a method; value: the bytes of its result; payload: its arguments. Answers with its error. */
     SHARE,   /* number: how it is mapped; value: bytes. Answers with its fd. */
     UNSHARE, /* number: an fd */
     PUT,     /* number: an fd; value: an offset; payload: what goes there */
     GET,     /* number: an fd; value: an offset, and bytes in its upper half */
-    BATCH,   /* number: the fd of the block; value: its bytes; payload: the request.
-            Answers with the response. */
+    BATCH,   /* number: the fd of the block; value: its bytes; payload: the request. Answers with the response. */
     ANSWER,
     FAILURE,
     BUSY,
@@ -181,6 +179,5 @@ int main(void) {
         if (!serve(&h))
             break;
     }
-    _exit(0); /* The driver ends the DSP's process with this one, even if that
-               hangs. */
+    _exit(0); /* The driver ends the DSP's process with this one, even if that hangs. */
 }

@@ -8,10 +8,8 @@ enum plane { HIGH_BYTES, LOW_BYTES };
 
 /* Of a strip. */
 struct requantised {
-    HVX_Vector unit, totals; /* For each column: what 1 stands for, and the sum of
-                              its bytes. */
-    uint32_t largest;        /* The size of the largest weight. It is unbounded if scales
-                       are not finite, or extreme. */
+    HVX_Vector unit, totals; /* For each column: what 1 stands for, and the sum of its bytes. */
+    uint32_t largest;        /* The size of the largest weight. It is unbounded if scales are not finite, or extreme. */
     /* The high bytes set this: the square of a column's largest weight, over the mean square in the weakest block. This
      * times a row's flatness is their error over that of ggml's CPU code. */
     float coarseness;

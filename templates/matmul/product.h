@@ -21,8 +21,7 @@ struct team {
     atomic_uint progress[HTP_OP_MAX_NHVX];
     bool is_idle; /* This device has no share. */
     atomic_uint draws;
-    atomic_uint unsafe_stage; /* One past the last whose activations, as codes,
-                               lost an infinity or NaN. */
+    atomic_uint unsafe_stage; /* One past the last whose activations, as codes, lost an infinity or NaN. */
 };
 
 /* One weight matrix of each part, times some rows of activations. */

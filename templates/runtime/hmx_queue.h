@@ -25,8 +25,7 @@ struct hmx_queue {
     enum hmx_request request;
     unsigned resource;
     bool tried, locked;
-    bool reloads_results; /* A job may multiply by a tile straight after storing
-                           it. */
+    bool reloads_results; /* A job may multiply by a tile straight after storing it. */
     bool is_probed, has_fp16, has_integers;
     bool keeps_to_fp16; /* The host wants no weights requantised. */
     struct thread thread;
