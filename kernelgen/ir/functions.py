@@ -55,7 +55,7 @@ ABBREVIATIONS = {
 # The same to 11 bits, for a product that has no more. The argument counts doublings, times 2^23.
 _UNIT = 2**23 / math.log(2)
 ROUGH = {
-    "rough_silu": f"x * rough_logistic(x * {_UNIT})",
+    "rough_silu": f"gated(x, rough_logistic(rough_product(x, {_UNIT})))",
     "rough_gelu": "max(x, -20) * rough_logistic("
     f"x * ({1.5957691216057308 * _UNIT} + {0.07135481627260025 * _UNIT} * x**2))",
 }
@@ -104,6 +104,8 @@ FUNCTIONS = {
     "log1p_of_fraction": _elementary(np.log1p, "f32_log1p_of_fraction", 1, public=False),
     "rounded_product": Function(2, lambda a, b: np.rint(a * b), i32="i32_rounded_product", public=False),
     "greatest_size": Function(1, partial(np.max, initial=-np.inf, **_ALONG), "i32_max", reduces=True, public=False),
+    "rough_product": Function(2, np.multiply, "rough_product", approximates=True, public=False),
+    "gated": Function(2, np.multiply, "gated", approximates=True, public=False),
     "rough_logistic": Function(
         1,
         lambda x: 1 / (1 + 2 ** (-x / 2**23)),
