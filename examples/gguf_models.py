@@ -75,7 +75,7 @@ class Reference:
         """The mean KL, and the percentage with the same top token."""
         log = self._perplexity(*arguments, "--kl-divergence", **settings)
         kl, same = re.findall(r"(\S+) ± +\S+ +\S+ ± +\S+ % +(\S+) ± +\S+ %", log)[-1]  # Of all the chunks so far.
-        return float(kl), float(same)
+        return abs(float(kl)), float(same)
 
 
 def text_file() -> Path:
