@@ -26,7 +26,7 @@ V79, ROUNDS, RECORD = ARCHS["v79"], 12, 11 * 128
 UNCOMPARABLE = (
     r"mem|jump|call|loop|frame|return|\.new|\.cur|\.q?[sh]?f|pc,|@|c\d\d:|dm|upmu|pause|release|sync|barrier|dc|l2"
 )
-UNCOMPARABLE += r"|^m\d|mx|vtcm|group_phase|kernel_begins|gather|scatter|nop|sfrecipa|sffixup|:lib|:scale"
+UNCOMPARABLE += r"|^m\d|mx|= acc|vtcm|group_phase|kernel_begins|gather|scatter|nop|sfrecipa|sffixup|:lib|:scale"
 UNCOMPARABLE += r"|\.bf|vfmv|v6mpy|>>16|vasr\(v\d+:"  # These too are later than v67.
 DIVISION = (
     "r8,p0 = sfrecipa(r4,r5); r9 = sffixupd(r4,r5); r4 = sffixupn(r4,r5);"

@@ -63,10 +63,11 @@ struct product {
     ggml_backend_t backend;
 };
 
-static struct product make_product(ggml_backend_t backend, enum ggml_type type, int rows, enum ggml_prec precision) {
+static struct product sized_product(ggml_backend_t backend, enum ggml_type type, int k, int rows, int tokens,
+                                    enum ggml_prec precision) {
     struct product p = {.contexts = {new_context(), new_context()}, .backend = backend};
-    p.w = ggml_new_tensor_3d(p.contexts[0], type, 512, rows, 2);
-    p.x = ggml_new_tensor_3d(p.contexts[1], GGML_TYPE_F32, 512, 1, 2);
+    p.w = ggml_new_tensor_3d(p.contexts[0], type, k, rows, 2);
+    p.x = ggml_new_tensor_3d(p.contexts[1], GGML_TYPE_F32, k, tokens, 2);
     p.graph = graph_of(p.contexts[1], p.out = ggml_mul_mat(p.contexts[1], p.w, p.x));
     p.out->op_params[0] = precision;
     for (int i = 0; i < 2; i++)
@@ -74,6 +75,10 @@ static struct product make_product(ggml_backend_t backend, enum ggml_type type, 
     ggml_backend_buffer_set_usage(p.buffers[0], GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
     state = 1, fill(p.w), fill(p.x);
     return p;
+}
+
+static struct product make_product(ggml_backend_t backend, enum ggml_type type, int rows, enum ggml_prec precision) {
+    return sized_product(backend, type, 512, rows, 1, precision);
 }
 
 static void multiply(struct product *p) {
@@ -114,13 +119,13 @@ static void weights(char **types) {
     }
 }
 
-/* Prints the error of one row times Q8_0, without and with GGML_PREC_F32. */
+/* Prints the error of a large product in Q4_0, without and with GGML_PREC_F32. */
 static void precision(void) {
-    struct product exact = make_product(cpu, GGML_TYPE_F32, 64, 0);
+    struct product exact = sized_product(cpu, GGML_TYPE_F32, 1536, 1024, 200, 0);
     for (int i = 0; i < 2; i++) {
-        struct product p = make_product(npu, GGML_TYPE_Q8_0, 64, i * GGML_PREC_F32);
+        struct product p = sized_product(npu, GGML_TYPE_Q4_0, 1536, 1024, 200, i * GGML_PREC_F32);
         void *blocks = bytes_of(p.w);
-        ggml_get_type_traits(GGML_TYPE_Q8_0)->to_float(blocks, exact.w->data, ggml_nelements(p.w));
+        ggml_get_type_traits(GGML_TYPE_Q4_0)->to_float(blocks, exact.w->data, ggml_nelements(p.w));
         multiply(&p), multiply(&exact);
         printf("%g\n", nmse(p.out, exact.out));
         free(blocks), free_product(&p);

@@ -78,9 +78,10 @@ def test_weights_of_every_type_are_multiplied_read_back_and_written_in_parts(dev
     probe(device, "weights", "f32", "f16", "bf16", *FORMATS)
 
 
-def test_f32_precision_keeps_activations_from_8_bits(device):
+def test_weights_are_requantised_unless_a_node_or_the_setting_says_no(device):
     usual, precise = map(float, probe(device, "precision").stdout.split())
     assert precise < 1e-6 < usual < 1e-4
+    assert list(map(float, probe(device, "precision", KERNELGEN_INTEGER_HMX="0").stdout.split())) == [precise] * 2
 
 
 @pytest.mark.parametrize("npus", ["1", "2"])
