@@ -25,7 +25,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/kernelgen generate --check
 
-# About an hour on two cores. It rewrites the figures of README.md and docs/performance.md.
+# Over an hour on two cores. It rewrites the figures of README.md and docs/performance.md.
 figures: .venv/installed
 	$(BIN)/kernelgen bench --against llama.cpp --quick --csv --chart docs/roofline.svg > docs/figures/ops.csv
 	$(BIN)/kernelgen bench mul_mat --against llama.cpp --csv --cases "q4_0 8192 x 2048" > docs/figures/speeds.csv
