@@ -43,8 +43,7 @@ def time_cases(specs: Sequence[Spec], cases: Sequence[BenchCase], model: Image, 
         for case in cases:
             problem = case.make(np.random.default_rng(0))
             call = bind(by_name[case.op], problem.tensors, problem.keywords)
-            values = tuple(result.holding(data) for result, data in zip(call.results, device.run(call)[0], strict=True))
-            if error := judge(values if values[1:] else values[0], problem).error:
+            if error := judge(call.returned(device.run(call)[0]), problem).error:
                 raise BuildError(f"{case.op}, {case.name}: the device's result is wrong, so it is not timed: {error}")
             cycles, microseconds = zip(*(device.time_again() for _ in range(RUNS)), strict=True)
             modelled = measure(specs, case, model, None).ours["cycles"]

@@ -85,9 +85,13 @@ def _bytes(tensor: Tensor) -> float:
     return math.prod(tensor.ne) * size / elements
 
 
+def _weight_matrices(op: Op) -> list[Tensor]:
+    return [t for t in op.sources if t.name.endswith(".weight") and t.ne[1] > 1]
+
+
 def _least_work(op: Op, step: Step) -> tuple[float, float]:
     """The bytes of weights and of the KV cache, and the products. Activations need never leave the chip."""
-    weights = [t for t in op.sources if t.name.endswith(".weight") and t.ne[1] > 1]
+    weights = _weight_matrices(op)
     if weights and op.name.upper() not in ("GET_ROWS", "SSM_CONV"):
         if ids := next((tensor for tensor in op.sources if tensor.type == "i32"), None):
             rows = math.prod(ids.ne)
@@ -104,7 +108,7 @@ def _least_work(op: Op, step: Step) -> tuple[float, float]:
 
 
 def _may_be_requantised(op: Op) -> bool:
-    formats = (DTYPES[t.type.lower()].format for t in op.sources if t.name.endswith(".weight") and t.ne[1] > 1)
+    formats = (DTYPES[t.type.lower()].format for t in _weight_matrices(op))
     return any(f and f.code.bits < 8 for f in formats)
 
 

@@ -4,13 +4,13 @@ import os
 import selectors
 import struct
 import subprocess
-import tempfile
 import time
 from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 
 from kernelgen.errors import DeviceError, DeviceLostError, LibraryError, UsageError
+from kernelgen.run.log import Log
 from kernelgen.run.remote import LOG_LINES, Remote
 
 SILENCE = 15  # Seconds. A busy agent speaks twice in each.
@@ -33,12 +33,12 @@ class Agent:
     def __init__(self, remote: Remote, libraries: Sequence[Path] = ()) -> None:
         self._remote, self._timeout, self.name = remote, _timeout(), remote.shell.name
         command, self.libraries = remote.install(libraries)
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self._errors_read = self._logged = self._process_id = 0
+        self._errors = Log()
+        self._logged = self._process_id = 0
         self._received = bytearray()
         pipe = subprocess.PIPE
         self._shell = subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=self._errors, process_group=0
+            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=self._errors.file, process_group=0
         )
         assert self._shell.stdin
         assert self._shell.stdout
@@ -55,15 +55,13 @@ class Agent:
 
     def close(self) -> None:
         self._shell.kill()
-        for file in (*self._pipes, self._errors):
+        for file in (*self._pipes, self._errors.file):
             file.close()
         self._shell.wait()
 
     def take_errors(self) -> list[str]:
         """What the agent, its driver and the shell have printed since the last call."""
-        text = os.pread(self._errors.fileno(), 1 << 24, self._errors_read)
-        self._errors_read += len(text)
-        return [line.removeprefix("npu: ") for line in text.decode(errors="replace").splitlines()]
+        return self._errors.take_lines()
 
     def take_log(self) -> list[str]:
         """The same, and the device's own log. That takes a while."""

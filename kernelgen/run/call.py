@@ -53,6 +53,11 @@ class Call:
     def out(self) -> Result:
         return next(result for result in self.results if result.tensor.slot == 0)
 
+    def returned(self, data: Sequence[Array]) -> Value | tuple[Value, ...]:
+        """The results' bytes as the caller gets them: one value, or a tuple of several."""
+        values = tuple(result.holding(part) for result, part in zip(self.results, data, strict=True))
+        return values if values[1:] else values[0]
+
 
 def bind(spec: Spec, tensors: Sequence[object], keywords: Mapping[str, object]) -> Call:
     keywords = _spread_lists(spec, {dict(spec.spellings).get(name, name): value for name, value in keywords.items()})

@@ -7,7 +7,6 @@ import signal
 import socket
 import struct
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, IntFlag, auto
@@ -16,6 +15,7 @@ from typing import Any
 
 from kernelgen.errors import DeviceLostError, KernelError, UsageError, unknown
 from kernelgen.locations import EMULATOR
+from kernelgen.run.log import Log
 from kernelgen.run.remote import Remote
 from kernelgen.target.arch import Arch
 from kernelgen.target.timing import USUAL_SPEEDS, Speeds, parameters
@@ -115,8 +115,7 @@ class Link:
 
     def __init__(self, image: Image, hvx_units: int | None = None) -> None:
         (self._calls, far_calls), (self._queue, far_queue) = socket.socketpair(), socket.socketpair()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._log_read = 0
+        self._log = Log()
         ends = [far_calls.fileno(), far_queue.fileno()]
         command = [str(image.program), *map(str, ends), *image.arguments(hvx_units)]
         self._in_gdb = image.in_gdb
@@ -125,7 +124,7 @@ class Link:
             self.process = subprocess.Popen(["gdb", "-q", "-x", script, "--args", *command], pass_fds=ends)
         else:  # A kernel's prints go to our standard error, so that they spoil no JSON.
             self.process = subprocess.Popen(
-                command, pass_fds=ends, stdin=subprocess.DEVNULL, stdout=2, stderr=self._log, process_group=0
+                command, pass_fds=ends, stdin=subprocess.DEVNULL, stdout=2, stderr=self._log.file, process_group=0
             )
         far_calls.close()
         far_queue.close()
@@ -133,7 +132,7 @@ class Link:
     def close(self) -> None:
         if not self._in_gdb:  # That must give the terminal back, and leaves once the sockets are closed.
             self.process.kill()
-        for resource in (self._calls, self._queue, self._log):
+        for resource in (self._calls, self._queue, self._log.file):
             resource.close()
         self.process.wait()
 
@@ -143,9 +142,7 @@ class Link:
 
     def take_log(self) -> str:
         """What the device has logged since the last call."""
-        text = os.pread(self._log.fileno(), 1 << 24, self._log_read)
-        self._log_read += len(text)
-        return "\n".join(line.removeprefix("npu: ") for line in text.decode(errors="replace").splitlines())
+        return "\n".join(self._log.take_lines())
 
     def invoke(
         self, handle: int, scalars: int, inputs: Sequence[bytes] = (), outputs: Sequence[int] = ()

@@ -68,8 +68,7 @@ class Npu:
             results, self._counts = self._on_a_device(call)
             counts = self._counts | {name: getattr(self.stats, name) + self._counts.get(name, 0) for name in REPORTED}
             self.stats = Stats(**{f.name: counts[f.name] for f in fields(Stats) if f.name in counts})
-        values = tuple(result.holding(data) for result, data in zip(call.results, results, strict=True))
-        return values if values[1:] else values[0]
+        return call.returned(results)
 
     def _on_a_device(self, call: Call) -> tuple[list[Array], dict[str, Any]]:
         """A device is used again only if it has answered. A signal handler's exception may leave it at work."""
